@@ -1,0 +1,30 @@
+"""Slate recommendation worlds, their Gymnasium environments, and logs.
+
+Importing this package registers the environments. Numba loads only when a world is first used.
+"""
+
+from typing import TYPE_CHECKING
+
+from slate_env.lazy import lazy_exports
+from slate_env.registration import make_world, register
+
+if TYPE_CHECKING:
+    from slate_env.collect import collect_logs
+    from slate_env.logs import Logs
+    from slate_env.worlds.world import OneStepWorld, Optimum, World
+
+__version__ = "0.1.0"
+__all__ = ["Logs", "OneStepWorld", "Optimum", "World", "collect_logs", "make_world", "register"]
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "Logs": "logs",
+        "OneStepWorld": "worlds.world",
+        "Optimum": "worlds.world",
+        "World": "worlds.world",
+        "collect_logs": "collect",
+    },
+)
+
+register("SlateSim-v0", "slate_env.worlds.interaction:InteractionWorld")
+register("SlateSimPersonal-v0", "slate_env.worlds.interaction:PersonalWorld")

@@ -1,0 +1,21 @@
+"""The one way in which this project compiles a function."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compile on first call, and keep the machine code for later processes.
+
+    There is no fast-math, so every machine computes the same bits. There is no bounds check, so
+    callers check ids first. Numba renews the code when the function's own file changes, and not
+    when a function that it calls from another file does.
+    """
+    try:
+        return cast(F, numba.njit(cache=True, error_model="numpy")(function))
+    except RuntimeError:  # neither the install nor the home folder can be written to
+        return cast(F, numba.njit(error_model="numpy")(function))

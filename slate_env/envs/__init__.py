@@ -1,0 +1,1 @@
+"""The Gymnasium faces that every world shares."""

@@ -1,0 +1,62 @@
+"""The last slate and its clicks, as text or as a picture."""
+
+from typing import Any
+
+import numpy as np
+
+from slate_env.arrays import Array, Bools, Ids
+from slate_env.checks import one_of
+from slate_env.worlds.world import World
+
+METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}
+
+_EMPTY = -1
+_TILE, _GAP, _COLUMNS, _CAPTION = 72, 8, 10, 24  # pixels, but for the count of columns
+
+
+class Screen:
+    """Remembers what each environment showed last, and draws it."""
+
+    def __init__(self, render_mode: str, rows: int, world: World) -> None:
+        self._mode = one_of("render_mode", render_mode, METADATA["render_modes"])
+        self._slates = np.full((rows, world.slate_size), _EMPTY)
+        self._clicks = np.zeros(self._slates.shape, np.bool_)
+
+    def show(self, slates: Ids, clicks: Bools) -> None:
+        self._slates[:], self._clicks[:] = slates, clicks
+
+    def clear(self, rows: Bools | slice = slice(None)) -> None:
+        self._slates[rows], self._clicks[rows] = _EMPTY, False
+
+    def frames(self) -> list[str | Array]:
+        draw = _text if self._mode == "ansi" else _picture
+        return [
+            draw(["-" if item == _EMPTY else str(item) for item in slate], clicks)
+            for slate, clicks in zip(self._slates, self._clicks, strict=True)
+        ]
+
+
+def _caption(clicks: Bools) -> str:
+    return f"{clicks.sum()} of {len(clicks)} clicked"
+
+
+def _text(labels: list[str], clicks: Bools) -> str:
+    cells = (f"[{text}]" if hit else f" {text} " for text, hit in zip(labels, clicks, strict=True))
+    return f"{' '.join(cells)}  {_caption(clicks)}\n"
+
+
+def _picture(labels: list[str], clicks: Bools) -> Array:
+    from PIL import Image, ImageDraw
+
+    pitch = _TILE + _GAP
+    columns, rows = min(max(len(labels), 2), _COLUMNS), -(-len(labels) // _COLUMNS)
+    image = Image.new("RGB", (columns * pitch + _GAP, rows * pitch + _GAP + _CAPTION), "white")
+    pen = ImageDraw.Draw(image)
+    for position, (label, hit) in enumerate(zip(labels, clicks, strict=True)):
+        left, top = _GAP + position % _COLUMNS * pitch, _GAP + position // _COLUMNS * pitch
+        paper, ink = ("#1b7f5c", "white") if hit else ("#e8eaed", "#202124")
+        pen.rounded_rectangle((left, top, left + _TILE, top + _TILE), 8, paper)
+        pen.text((left + 6, top + 4), str(position), ink, font_size=10)
+        pen.text((left + _TILE / 2, top + _TILE / 2), label, ink, anchor="mm", font_size=16)
+    pen.text((_GAP, rows * pitch + _GAP), _caption(clicks), "#202124", font_size=14)
+    return np.array(image)

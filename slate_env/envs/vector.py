@@ -1,0 +1,154 @@
+"""Many users in one call: the environment that `gym.make_vec` returns."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike
+
+from slate_env import streams as random
+from slate_env.arrays import Array, Bools, Floats, Ids
+from slate_env.checks import one_of, whole_number
+from slate_env.envs.rendering import METADATA, Screen
+from slate_env.ids import as_slates
+from slate_env.registration import build_world
+from slate_env.worlds.world import World
+
+MAX_BATCH_IDS = 100_000_000  # num_envs × slate_size
+
+
+class SlateVectorEnv(VectorEnv[Any, Any, Any]):
+    """A world as a natively batched environment.
+
+    It gives what Gymnasium's `SyncVectorEnv` gives over single environments with the same seeds,
+    and also keeps `clicks` at the top of `info` on the step that ends an episode.
+    """
+
+    metadata = {**METADATA, "autoreset_mode": AutoresetMode.SAME_STEP}  # noqa: RUF012
+
+    def __init__(
+        self,
+        world: str | Callable[..., World],
+        num_envs: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
+        render_mode: str | None = None,
+        **arguments: Any,
+    ) -> None:
+        self.world = build_world(world, arguments)
+        most = MAX_BATCH_IDS // self.world.slate_size
+        self.num_envs = whole_number("num_envs", num_envs, 1, most)
+        if not isinstance(autoreset_mode, AutoresetMode):
+            one_of("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = {**METADATA, "autoreset_mode": self.autoreset_mode}
+        self.single_action_space = self.world.action_space()
+        self.single_observation_space = self.world.observation_space()
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.render_mode = render_mode
+        self._screen = None if render_mode is None else Screen(render_mode, num_envs, self.world)
+        self._streams = np.empty(0, np.uint64)
+        self._states = np.empty(0)
+        self._ended = np.zeros(self.num_envs, np.bool_)
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Any, dict[str, Any]]:
+        """Environment i gets the seed `seed + i`. `options={"reset_mask": mask}` resets some."""
+        rows = np.ones(self.num_envs, np.bool_)
+        if options and "reset_mask" in options:
+            self._require_reset()
+            rows = np.asarray(options["reset_mask"])
+            if rows.shape != (self.num_envs,) or rows.dtype != np.bool_:
+                raise ValueError(
+                    f"reset_mask must be {self.num_envs} booleans, "
+                    f"got shape {rows.shape} and type {rows.dtype}"
+                )
+        self._seed(seed, rows)
+        self._restart(rows)
+        if self._screen:
+            self._screen.clear(rows)
+        return self._observations(), {}
+
+    def step(self, actions: ArrayLike) -> tuple[Any, Floats, Bools, Bools, dict[str, Any]]:
+        """Show (num_envs, k) slates. A bad one raises a ValueError and changes nothing."""
+        self._require_reset()
+        slates = as_slates(actions, self.world.n_items, (self.num_envs, self.world.slate_size))
+        waiting = self._ended
+        if waiting.any() and self.autoreset_mode is AutoresetMode.DISABLED:
+            raise gym.error.ResetNeeded(
+                f"environment {waiting.argmax()} has ended, and autoreset is disabled: "
+                'call reset(options={"reset_mask": terminated | truncated})'
+            )
+        playing = ~waiting
+        clicks, rewards, terminated, truncated = self._play(slates, playing)
+        info: dict[str, Any] = {"clicks": clicks, "_clicks": playing} if playing.any() else {}
+        self._ended = terminated | truncated
+        if self.autoreset_mode is not AutoresetMode.SAME_STEP:
+            self._restart(waiting)
+        elif self._ended.any():
+            ended = self._ended.copy()
+            final_clicks = clicks.copy() if ended.all() else clicks & ended[:, None]
+            info["final_obs"], info["_final_obs"] = self._observations(), ended.copy()
+            info["final_info"] = {"clicks": final_clicks, "_clicks": ended.copy()}
+            info["_final_info"] = ended.copy()
+            self._restart(ended)
+        if self._screen:
+            self._screen.show(slates, clicks)
+            self._screen.clear(waiting)
+        return self._observations(), rewards, terminated, truncated, info
+
+    def render(self) -> Any:
+        return tuple(self._screen.frames()) if self._screen else None
+
+    def _require_reset(self) -> None:
+        if not len(self._states):
+            raise gym.error.ResetNeeded("call reset() for all environments first")
+
+    def _seed(self, seed: int | Sequence[int | None] | None, rows: Bools) -> None:
+        if not len(self._streams):
+            self._streams = random.from_seed(int(self.np_random.integers(2**63)), self.num_envs)
+        if isinstance(seed, Sequence):
+            if len(seed) != self.num_envs:
+                raise ValueError(f"expected one seed or {self.num_envs} of them, got {len(seed)}")
+            for row, own in enumerate(seed):
+                if own is not None and rows[row]:
+                    self._streams[row] = random.from_seed(whole_number("seed", own, 0))[0]
+        elif seed is not None:
+            seed = whole_number("seed", seed, 0)
+            super().reset(seed=seed)
+            self._streams[rows] = random.from_seed(seed, self.num_envs)[rows]
+
+    def _restart(self, rows: Bools) -> None:
+        if rows.all():
+            self._states = self.world.start(self._streams)
+        elif rows.any():
+            streams = self._streams[rows]
+            self._states[rows] = self.world.start(streams)
+            self._streams[rows] = streams
+        self._ended &= ~rows
+
+    def _play(self, slates: Ids, rows: Bools) -> tuple[Bools, Floats, Bools, Bools]:
+        """Step these rows. The others get no click, no reward and no end."""
+        terminated, truncated = np.zeros_like(rows), np.zeros_like(rows)
+        if rows.all():
+            step = self.world._step(self._states, slates, self._streams)
+            clicks, rewards, self._states, terminated[:], truncated[:] = step
+            return clicks, rewards, terminated, truncated
+        clicks, rewards = np.zeros(slates.shape, np.bool_), np.zeros(len(rows))
+        if rows.any():
+            streams = self._streams[rows]
+            step = self.world._step(self._states[rows], slates[rows], streams)
+            clicks[rows], rewards[rows], self._states[rows] = step[:3]
+            terminated[rows], truncated[rows] = step[3:]
+            self._streams[rows] = streams
+        return clicks, rewards, terminated, truncated
+
+    def _observations(self) -> Array:
+        return self.world.observe(self._states).copy()

@@ -1,0 +1,1 @@
+"""Fitting models to logs. Only this part of `slate_env` imports PyTorch."""

@@ -1,0 +1,58 @@
+"""The one gradient-descent loop, for response models and agents alike."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeAlias
+
+import torch
+import torch._dynamo  # else a process's first optimiser imports it, and that run looks slower
+from torch import Tensor
+
+# Named scalars. The one called "loss" is minimised, and the others are there to be logged.
+Losses: TypeAlias = dict[str, Tensor]
+
+
+def descend(
+    parameters: Iterable[Tensor],
+    batch_losses: Callable[[Tensor], Losses],
+    steps: int,
+    learning_rate: float,
+) -> Iterator[tuple[int, Losses]]:
+    """Run Adam, and yield the step's number (from 1) and its losses after each update.
+
+    `batch_losses` draws its own batch. It is given the share of training that is done, for
+    schedules. The learning rate holds for the first half, and then falls linearly to 0.
+    """
+    parameters = list(parameters)
+    done, rate = torch.zeros(2, device=parameters[0].device)
+    optimiser = torch.optim.Adam(parameters, lr=learning_rate, fused=True)
+    optimiser.param_groups[0]["lr"] = rate
+    for step in range(steps):
+        done.fill_(step / steps)
+        rate.fill_(learning_rate * min(1.0, 2 * (1 - step / steps)))
+        optimiser.zero_grad()
+        losses = batch_losses(done)
+        torch.autograd.backward(losses["loss"])
+        optimiser.step()
+        yield step + 1, {name: value.detach() for name, value in losses.items()}
+
+
+class Dice:
+    """Random tensors on a device, from a generator of their own."""
+
+    def __init__(self, seed: int, device: str) -> None:
+        self.generator = torch.Generator(device).manual_seed(seed)
+
+    def integers(self, count: int, *shape: int) -> Tensor:
+        return torch.randint(count, shape, generator=self.generator, device=self.generator.device)
+
+    def normals(self, *shape: int) -> Tensor:
+        return torch.randn(shape, generator=self.generator, device=self.generator.device)
+
+
+@contextmanager
+def seeded_layers(seed: int) -> Iterator[None]:
+    """Layers draw their first weights from PyTorch's global generator. Seed it, then restore it."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield

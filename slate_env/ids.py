@@ -1,0 +1,48 @@
+"""The gate between callers' arrays of ids and the kernels, which check no bounds."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from slate_env.arrays import Array, Ids
+from slate_env.compiled import kernel
+
+_INT64 = np.dtype(np.int64)
+
+
+def as_ids(values: ArrayLike, count: int, what: str) -> Ids:
+    """`values` as a C-ordered int64 array, or a ValueError unless all lie in 0 to count - 1."""
+    try:
+        ids = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{what}s must form an array with rows of one length") from None
+    if ids.dtype is _INT64 and ids.flags.carray and _all_below(ids, count):
+        return ids
+    if ids.dtype.kind not in "iuf":
+        example = f"{ids.item(0)!r} of " if ids.size else ""
+        raise _refusal(what, count, f"{example}type {ids.dtype}")
+    good = (ids >= 0) & (ids < count)
+    if ids.dtype.kind == "f":
+        good &= ids == np.floor(ids)
+    if not good.all():
+        raise _refusal(what, count, repr(ids[~good].item(0)))
+    return np.array(ids, np.int64, order="C")
+
+
+def as_slates(values: ArrayLike, n_items: int, shape: tuple[int, ...]) -> Ids:
+    """Item ids that must have exactly this shape."""
+    slates = as_ids(values, n_items, "item id")
+    if slates.shape != shape:
+        raise ValueError(f"expected item ids of shape {shape}, got shape {slates.shape}")
+    return slates
+
+
+def _refusal(what: str, count: int, found: str) -> ValueError:
+    return ValueError(f"each {what} must be a whole number from 0 to {count - 1:,}, got {found}")
+
+
+@kernel
+def _all_below(ids: Array, count: int) -> bool:
+    flat, outside = ids.ravel(), 0
+    for i in range(len(flat)):
+        outside |= flat[i] | (count - 1 - flat[i])  # negative once any value is out of range
+    return outside >= 0

@@ -1,0 +1,40 @@
+"""Imports that wait until they are needed."""
+
+import pkgutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+_BENCH = "msgspec platformdirs rich safetensors scipy tensorboard threadpoolctl torch tyro"
+_EXTRA_OF = {**dict.fromkeys(_BENCH.split(), "bench"), "sardine": "dev"}
+
+
+class MissingExtraError(ImportError):
+    """A part of slate-env was used without the extra that brings its libraries."""
+
+
+@contextmanager
+def naming_the_extra() -> Iterator[None]:
+    """Turn a failed import of an optional library into one line with the install command."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        library = (error.name or "").partition(".")[0]
+        if library not in _EXTRA_OF:
+            raise
+        raise MissingExtraError(
+            f"{library} is not installed: in a clone of slate-env, run "
+            f'pip install ".[{_EXTRA_OF[library]}]"'
+        ) from None
+
+
+def lazy_exports(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
+    """A module `__getattr__` that fetches each name from the submodule that `homes` gives."""
+
+    def fetch(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        with naming_the_extra():
+            return pkgutil.resolve_name(f"{package}.{homes[name]}:{name}")
+
+    return fetch

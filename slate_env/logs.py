@@ -1,0 +1,140 @@
+"""Logged slates and the responses to them."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from slate_env.arrays import Array, Bools, Floats, Ids
+from slate_env.checks import whole_number
+from slate_env.files import Format, PathLike, written_whole
+from slate_env.ids import as_ids
+from slate_env.worlds.world import MAX_ITEMS, MAX_USERS
+
+_FORMAT = Format("logs", 1)
+_COLUMNS = ("slates", "clicks", "rewards", "users", "propensities", "visits", "observations")
+
+
+class Logs:
+    """N slates of k items, a row each.
+
+    Attributes:
+        slates: (N, k) item numbers.
+        clicks: (N, k) booleans.
+        rewards: (N,). By default, the number of clicks.
+        users: (N,) user numbers. By default, all 0.
+        propensities: (N, k), or None. The logging policy's chance of showing that item at that
+            position, given the items above it. A row's product is the chance of the whole slate.
+        visits: (N,), or None. Rows with the same value come from one visit.
+        observations: (N, ...), or None where the user's number is all that the policy saw.
+        item_ids: (n_items,), or None. The source's own id of each item number, as text.
+        n_items: The catalogue's size. By default, just enough for the slates.
+        n_users: The number of users. By default, just enough for `users`.
+    """
+
+    def __init__(
+        self,
+        slates: ArrayLike,
+        clicks: ArrayLike,
+        rewards: ArrayLike | None = None,
+        users: ArrayLike | None = None,
+        *,
+        propensities: ArrayLike | None = None,
+        visits: ArrayLike | None = None,
+        observations: ArrayLike | None = None,
+        item_ids: ArrayLike | None = None,
+        n_items: int | None = None,
+        n_users: int | None = None,
+    ) -> None:
+        self.item_ids = None if item_ids is None else np.asarray(item_ids, np.dtypes.StringDType())
+        if n_items is None and self.item_ids is not None:
+            n_items = len(self.item_ids)
+        self.slates, self.n_items = _numbered(slates, n_items, MAX_ITEMS, "item")
+        if self.slates.ndim != 2 or not self.slates.shape[1]:
+            raise ValueError(f"slates must have shape (N, k), got {self.slates.shape}")
+        rows = (len(self.slates),)
+        users = np.zeros(rows, np.int64) if users is None else users
+        self.users, self.n_users = _numbered(users, n_users, MAX_USERS, "user")
+        clicks = np.asarray(clicks)
+        self.clicks: Bools = clicks if clicks.dtype == np.bool_ else as_ids(clicks, 2, "click") > 0
+        _require_shape("clicks", self.clicks, self.slates.shape)
+        self.rewards: Floats = np.asarray(self.clicks.sum(1) if rewards is None else rewards, float)
+        self.propensities = None if propensities is None else np.asarray(propensities, float)
+        self.visits = None if visits is None else np.asarray(visits)
+        self.observations = None if observations is None else np.asarray(observations)
+
+        for name in ("users", "rewards", "visits"):
+            _require_shape(name, getattr(self, name), rows)
+        _require_shape("propensities", self.propensities, self.slates.shape)
+        _require_shape("item_ids", self.item_ids, (self.n_items,))
+        if self.observations is not None:
+            _require_shape("observations", self.observations, rows + self.observations.shape[1:])
+        if not np.isfinite(self.rewards).all():
+            raise ValueError(f"rewards must be finite, got {self.rewards.sum()} among them")
+        if self.propensities is not None and len(self):
+            for extreme in (self.propensities.min(), self.propensities.max()):
+                if not 0 < extreme <= 1:
+                    raise ValueError(f"propensities must be above 0 and at most 1, got {extreme}")
+
+    @property
+    def slate_size(self) -> int:
+        return int(self.slates.shape[1])
+
+    def __len__(self) -> int:
+        return len(self.slates)
+
+    def __getitem__(self, rows: slice | Ids | Bools) -> Self:
+        """The logs of some rows, over the same items and users."""
+        columns = {name: column[rows] for name, column in self._columns().items()}
+        return type(self)(**columns, **self._catalogue())
+
+    def __repr__(self) -> str:
+        return (
+            f"Logs({len(self):,} slates of {self.slate_size}, "
+            f"n_items={self.n_items}, n_users={self.n_users})"
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Write a Parquet file, whole or not at all."""
+        import polars as pl
+
+        header = self._catalogue()
+        if self.item_ids is not None:
+            header["item_ids"] = self.item_ids.tolist()
+        with written_whole(path) as scratch, scratch.open("wb") as file:
+            pl.DataFrame(self._columns()).write_parquet(file, metadata=_FORMAT.to_metadata(header))
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a file that `save` wrote."""
+        import polars as pl
+
+        with Path(path).open("rb") as file:
+            try:
+                header = _FORMAT.from_metadata(pl.read_parquet_metadata(file), path)
+                file.seek(0)
+                table = pl.read_parquet(file)
+            except pl.exceptions.PolarsError as error:
+                raise ValueError(f"{path} is cut off, or is not a Parquet file: {error}") from None
+        return cls(**{column.name: column.to_numpy(writable=True) for column in table}, **header)
+
+    def _columns(self) -> dict[str, Array]:
+        return {name: getattr(self, name) for name in _COLUMNS if getattr(self, name) is not None}
+
+    def _catalogue(self) -> dict[str, Any]:
+        return {"n_items": self.n_items, "n_users": self.n_users, "item_ids": self.item_ids}
+
+
+def _numbered(values: ArrayLike, count: int | None, limit: int, what: str) -> tuple[Ids, int]:
+    """Checked ids and how many there may be, which by default is just enough."""
+    if count is None:
+        ids = as_ids(values, limit, f"{what} id")
+        return ids, int(ids.max(initial=0)) + 1
+    count = whole_number(f"n_{what}s", count, 1, limit)
+    return as_ids(values, count, f"{what} id"), count
+
+
+def _require_shape(name: str, array: Array | None, shape: tuple[int, ...]) -> None:
+    if array is not None and array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, got {array.shape}")

@@ -1,0 +1,31 @@
+"""Gymnasium ids for worlds."""
+
+import pkgutil
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+
+if TYPE_CHECKING:
+    from slate_env.worlds.world import World
+
+
+def register(env_id: str, world: "str | Callable[..., World]") -> None:
+    """Give a world class, or its "module:Class" name, a single and a batched environment."""
+    gym.register(
+        env_id,
+        entry_point="slate_env.envs.single:SlateEnv",
+        vector_entry_point="slate_env.envs.vector:SlateVectorEnv",
+        kwargs={"world": world},
+    )
+
+
+def make_world(env_id: str, **arguments: Any) -> "World":
+    """The world behind a registered id, without an environment around it."""
+    return build_world(gym.spec(env_id).kwargs["world"], arguments)
+
+
+def build_world(world: "str | Callable[..., World]", arguments: dict[str, Any]) -> "World":
+    """Call a world class, which may be given by its "module:Class" name."""
+    build: Callable[..., World] = pkgutil.resolve_name(world) if isinstance(world, str) else world
+    return build(**arguments)
