@@ -28,3 +28,4 @@ __getattr__ = lazy_exports(
 
 register("SlateSim-v0", "slate_env.worlds.interaction:InteractionWorld")
 register("SlateSimPersonal-v0", "slate_env.worlds.interaction:PersonalWorld")
+register("SlateResponse-v0", "slate_env.worlds.response:ResponseWorld")

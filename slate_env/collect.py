@@ -24,9 +24,7 @@ class Actor(Protocol):
 Policy: TypeAlias = Callable[[Array], ArrayLike | tuple[ArrayLike, ArrayLike]] | Actor
 
 
-def collect_logs(
-    world: World, n_slates: int, seed: int = 0, policy: Policy | None = None
-) -> Logs:
+def collect_logs(world: World, n_slates: int, seed: int = 0, policy: Policy | None = None) -> Logs:
     """Show slates to `n_slates` arriving users, and record their clicks.
 
     Args:

@@ -9,6 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
+from slate_env.arrays import Array
+
 PathLike: TypeAlias = str | os.PathLike[str]
 _METADATA_KEY = "slate_env"
 
@@ -56,3 +60,24 @@ class Format:
 
     def from_metadata(self, metadata: Mapping[str, str] | None, path: PathLike) -> dict[str, Any]:
         return self.check(json.loads((metadata or {}).get(_METADATA_KEY, "null")), path)
+
+    def write_arrays(
+        self, path: PathLike, fields: Mapping[str, Any], arrays: Mapping[str, Array]
+    ) -> None:
+        """A safetensors file, whole or not at all."""
+        from safetensors.numpy import save
+
+        ordered = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+        with written_whole(path) as scratch:
+            scratch.write_bytes(save(ordered, self.to_metadata(fields)))
+
+    def read_arrays(self, path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:
+        from safetensors import SafetensorError, safe_open
+
+        Path(path).open("rb").close()  # for the usual errors about a missing file or a folder
+        try:
+            with safe_open(path, "numpy") as file:
+                fields = self.from_metadata(file.metadata(), path)
+                return fields, {name: file.get_tensor(name) for name in file.offset_keys()}
+        except SafetensorError as error:
+            raise ValueError(f"{path} is cut off, or is not a safetensors file: {error}") from None

@@ -5,8 +5,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-_BENCH = "msgspec platformdirs rich safetensors scipy tensorboard threadpoolctl torch tyro"
-_EXTRA_OF = {**dict.fromkeys(_BENCH.split(), "bench"), "sardine": "dev"}
+_EXTRAS = {
+    "bench": "filelock jinja2 matplotlib msgspec optuna rich scipy "
+    "sklearn tensorboard threadpoolctl torch tyro",
+    "cluster": "distributed",
+}
+_EXTRA_OF = {library: extra for extra, names in _EXTRAS.items() for library in names.split()}
 
 
 class MissingExtraError(ImportError):

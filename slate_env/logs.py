@@ -86,7 +86,7 @@ class Logs:
 
     def __getitem__(self, rows: slice | Ids | Bools) -> Self:
         """The logs of some rows, over the same items and users."""
-        columns = {name: column[rows] for name, column in self._columns().items()}
+        columns: dict[str, Any] = {name: array[rows] for name, array in self._columns().items()}
         return type(self)(**columns, **self._catalogue())
 
     def __repr__(self) -> str:
@@ -117,7 +117,7 @@ class Logs:
                 table = pl.read_parquet(file)
             except pl.exceptions.PolarsError as error:
                 raise ValueError(f"{path} is cut off, or is not a Parquet file: {error}") from None
-        return cls(**{column.name: column.to_numpy(writable=True) for column in table}, **header)
+        return cls(**header | {column.name: column.to_numpy(writable=True) for column in table})
 
     def _columns(self) -> dict[str, Array]:
         return {name: getattr(self, name) for name in _COLUMNS if getattr(self, name) is not None}

@@ -1,98 +1,125 @@
-"""The List-CVAE paper's response model: a slate's embeddings in, a softmax over 2^k responses."""
+"""Fitting the paper's response model to logs."""
+
+import math
+import time
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from slate_env.arrays import Array
 from slate_env.fitting.descent import Dice, Losses, descend
 from slate_env.logs import Logs
+from slate_env.response import paper
+from slate_env.response.model import ResponseModel
 
-ITEM_DIMENSIONS = 8
-USER_DIMENSIONS = 16
-MAX_SLATE_SIZE = 14  # 16,384 responses
-_HIDDEN = 128
-_HELD_OUT = 4096  # rows at most, and a tenth of the logs at most
-_CHECKS = 20
+_BATCH = 512
+_LEARNING_RATE = 0.003
+_HELD_OUT = 8192  # rows at most, and a tenth of the logs at most
+_CHECKS = 15  # of the held-out loss in the first stage; the second has a fifth as many
+_PATIENCE = 10  # passes over the logs with no better held-out loss
+
+_Weights = dict[str, Tensor]
+_Loss = Callable[[_Weights, Tensor], Tensor]  # of some rows of the logs
 
 
 def fit_paper_model(
     logs: Logs,
     *,
-    steps: int = 2000,
-    batch_size: int = 256,
-    learning_rate: float = 0.003,
+    steps: int = 1500,
     seed: int = 0,
     device: str = "cpu",
-) -> dict[str, Array]:
+    advance: Callable[[float], object] = float,
+) -> ResponseModel:
     """Fit by cross-entropy, and return the weights that did best on held-out rows.
 
-    `items` holds the (n, 8) unit embeddings, and `users` the (n_users, 16) ones if there are
-    several users.
+    Training has two stages. For `steps` steps the clicks are taken as independent, which is the
+    same softmax with a last layer of rank k. Those steps cost a third as much, and they find
+    users' tastes where the free softmax stalls. A tenth as many steps then free the last layer.
+
+    `advance` is told the share of the work that each step has done.
     """
-    k = logs.slate_size
-    if k > MAX_SLATE_SIZE:
-        raise ValueError(
-            f"the paper's model has an output for each of 2^k responses, so slate_size must be "
-            f"{MAX_SLATE_SIZE} or less, got {k}"
+    start = time.perf_counter()
+    responses = torch.tensor(paper.responses(logs.slate_size), device=device)
+    slates, users, clicks, numbers = (
+        torch.tensor(column, device=device)
+        for column in (
+            logs.slates,
+            logs.users,
+            logs.clicks,
+            logs.clicks @ 2 ** np.arange(logs.slate_size),
         )
+    )
+
+    def logits(weights: _Weights, rows: Tensor) -> Tensor:
+        who = _embed(weights["users"], users[rows]) if "users" in weights else None
+        found: Tensor = paper.logits(weights, _embed(weights["items"], slates[rows]), who)
+        return found
+
+    def independent(weights: _Weights, rows: Tensor) -> Tensor:
+        mean = binary_cross_entropy_with_logits(logits(weights, rows), clicks[rows].float())
+        return mean * logs.slate_size
+
+    def joint(weights: _Weights, rows: Tensor) -> Tensor:
+        return cross_entropy(logits(weights, rows), numbers[rows])
+
+    joint_steps = math.ceil(steps / 10)
+    all_steps = steps + joint_steps
     dice = Dice(seed, device)
-    weights = _first_weights(logs, dice)
-    slates, users = (torch.tensor(column, device=device) for column in (logs.slates, logs.users))
-    responses = torch.tensor(logs.clicks @ (1 << np.arange(k)), device=device)
     order = torch.randperm(len(logs), generator=dice.generator, device=device)
     n_held_out = min(_HELD_OUT, len(logs) // 10)
-    held_out, training = order[: max(n_held_out, 1)], order[n_held_out:]
+    held_out, training = order[:n_held_out] if n_held_out else order, order[n_held_out:]
 
-    def loss_of(rows: Tensor) -> Tensor:
-        return cross_entropy(logits(weights, slates[rows], users[rows]), responses[rows])
+    def best_of(weights: _Weights, loss: _Loss, steps: int, rate: float, checks: int) -> _Weights:
+        best, best_step, best_loss = weights, 0, float(loss(weights, held_out))
+        weights = {name: w.clone().requires_grad_() for name, w in weights.items()}
 
-    def batch_losses(_: Tensor) -> Losses:
-        return {"loss": loss_of(training[dice.integers(len(training), batch_size)])}
+        def batch_losses(_: Tensor) -> Losses:
+            return {"loss": loss(weights, training[dice.integers(len(training), _BATCH)])}
 
-    best: dict[str, Array] = {}
-    best_loss = np.inf
-    for step, _ in descend(weights.values(), batch_losses, steps, learning_rate):
-        if (steps - step) % max(steps // _CHECKS, 1) == 0:
-            with torch.no_grad():
-                loss = float(loss_of(held_out))
-            if loss < best_loss:
-                best_loss = loss
-                best = {name: w.numpy(force=True).copy() for name, w in weights.items()}
-    for table in best.keys() & {"items", "users"}:
-        best[table] = _unit(best[table])
-    return best
+        for step, _ in descend(weights.values(), batch_losses, dice, steps, rate):
+            advance(1 / all_steps)
+            # Small logs overfit within a few passes, so they are checked every other pass.
+            if (steps - step) % math.ceil(min(steps / checks, 2 * len(training) / _BATCH)):
+                continue
+            now = {name: w.detach().clone() for name, w in weights.items()}
+            if (now_loss := float(loss(now, held_out))) < best_loss:
+                best, best_step, best_loss = now, step, now_loss
+            elif step - best_step > max(_PATIENCE * len(training) / _BATCH, 200):
+                break
+        return best
 
-
-def logits(w, slates, users):
-    x = _unit(w["items"][slates]).reshape(len(slates), -1) @ w["from_items"] + w["bias_1"]
-    if "users" in w:
-        x = x + _unit(w["users"][users]) @ w["from_user"]
-    x = x.clip(min=0) @ w["hidden"] + w["bias_2"]
-    return x.clip(min=0) @ w["out"] + w["bias_out"]
-
-
-def _unit(vectors):
-    return vectors * (vectors * vectors).sum(-1)[..., None] ** -0.5
+    weights = best_of(_first_weights(logs, dice), independent, steps, _LEARNING_RATE, _CHECKS)
+    weights |= {name: weights[name] @ responses.T for name in ("out", "bias_out")}
+    weights = best_of(weights, joint, joint_steps, _LEARNING_RATE / 10, _CHECKS // 5)
+    weights |= {name: paper.unit(weights[name]) for name in ("items", "users") if name in weights}
+    arrays = {name: w.numpy(force=True) for name, w in weights.items()}
+    return ResponseModel(arrays, logs.item_ids, time.perf_counter() - start)
 
 
-def _first_weights(logs: Logs, dice: Dice) -> dict[str, Tensor]:
+def _embed(table: Tensor, ids: Tensor) -> Tensor:
+    """Unit rows of a table. Whichever is smaller is scaled: the table, or the rows."""
+    small = len(table) < ids.numel()
+    rows: Tensor = paper.unit(table)[ids] if small else paper.unit(table[ids])
+    return rows
+
+
+def _first_weights(logs: Logs, dice: Dice) -> _Weights:
     def layer(inputs: int, outputs: int) -> Tensor:
-        return dice.normals(inputs, outputs) / (3 * inputs) ** 0.5
+        return dice.normals(inputs, outputs) / math.sqrt(3 * inputs)
 
-    k = logs.slate_size
+    k, hidden = logs.slate_size, paper.HIDDEN
     weights = {
         # Only an embedding's direction counts, so short ones turn quickly.
-        "items": 0.02 * dice.normals(logs.n_items, ITEM_DIMENSIONS),
-        "from_items": layer(k * ITEM_DIMENSIONS, _HIDDEN),
-        "bias_1": 0 * dice.normals(_HIDDEN),
-        "hidden": layer(_HIDDEN, _HIDDEN),
-        "bias_2": 0 * dice.normals(_HIDDEN),
-        "out": layer(_HIDDEN, 2**k),
-        "bias_out": 0 * dice.normals(2**k),
+        "items": 0.1 * dice.normals(logs.n_items, paper.ITEM_DIMENSIONS),
+        "from_items": layer(k * paper.ITEM_DIMENSIONS, hidden),
+        "hidden": layer(hidden, hidden),
+        "out": layer(hidden, k),
     }
+    for name, width in {"bias_1": hidden, "bias_2": hidden, "bias_out": k}.items():
+        weights[name] = weights["out"].new_zeros(width)
     if logs.n_users > 1:
-        weights["users"] = 0.02 * dice.normals(logs.n_users, USER_DIMENSIONS)
-        weights["from_user"] = layer(USER_DIMENSIONS, _HIDDEN)
-    return {name: w.requires_grad_() for name, w in weights.items()}
+        weights["users"] = 0.1 * dice.normals(logs.n_users, paper.USER_DIMENSIONS)
+        weights["from_user"] = layer(paper.USER_DIMENSIONS, hidden)
+    return weights

@@ -147,7 +147,7 @@ def fill_clicks(
 ) -> None:
     """Draw the clicks that `streams.uniforms` would give, and count them."""
     probs, scratch = _workspace(slates)
-    first = np.int64(0)  # a literal 0 would compile `_fill_block` a second time
+    first: Any = np.int64(0)  # a literal 0 would compile `_fill_block` a second time
     low, high, clicked, total = scratch[0], scratch[1], scratch[2], scratch[3]
     for start in range(0, len(slates), _BLOCK):
         block, block_clicks = slates[start : start + _BLOCK], clicks[start : start + _BLOCK]

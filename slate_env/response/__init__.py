@@ -1,0 +1,1 @@
+"""Response models: click probabilities from learned weights, with or without PyTorch."""

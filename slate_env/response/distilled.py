@@ -1,0 +1,38 @@
+"""The paper's stand-in for its simulator: the response model, fitted to the simulator's clicks."""
+
+from slate_env.collect import collect_logs
+from slate_env.lazy import naming_the_extra
+from slate_env.response import paper
+from slate_env.response.model import ResponseModel, cached
+from slate_env.worlds.interaction import InteractionWorld, PersonalWorld
+
+_SLATES = 1_000_000
+
+
+def distilled(n_items: int, slate_size: int, n_users: int, world_seed: int) -> ResponseModel:
+    """Of `SlateSim-v0`, or with users of `SlateSimPersonal-v0`. Only a fit needs PyTorch."""
+    world: InteractionWorld = PersonalWorld(
+        n_items, slate_size, world_seed=world_seed, n_users=n_users
+    )
+    if n_users == 1:
+        world = InteractionWorld(n_items, slate_size, world_seed=world_seed)
+    paper.responses(slate_size)  # refuses a size that the softmax cannot hold
+    sizes = world.n_items, world.slate_size, world.n_users
+    return cached(("SlateResponse-v0", *sizes, world.world_seed), lambda: _fit(world))
+
+
+def _fit(world: InteractionWorld) -> ResponseModel:
+    with naming_the_extra():
+        from rich.console import Console
+        from rich.progress import Progress
+
+        from slate_env.fitting.paper import fit_paper_model
+
+    steps = min(max(3 * world.n_items * world.slate_size * world.n_users, 300), 8000)
+    with Progress(console=Console(stderr=True)) as bars:
+        bar = bars.add_task("Distilling the simulator, once", total=1)
+        model = fit_paper_model(
+            collect_logs(world, _SLATES), steps=steps, advance=lambda by: bars.advance(bar, by)
+        )
+        bars.update(bar, completed=1)
+    return model

@@ -1,0 +1,39 @@
+"""The List-CVAE paper's response model: a slate's embeddings in, a softmax over 2^k responses.
+
+The forward pass uses only what NumPy arrays and PyTorch tensors share, so it serves both.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from slate_env.arrays import Array
+
+ITEM_DIMENSIONS = 8
+USER_DIMENSIONS = 16
+HIDDEN = 128
+MAX_SLATE_SIZE = 14  # 16,384 responses
+
+
+def logits(weights: Mapping[str, Any], items: Any, users: Any) -> Any:
+    """(B, 2^k) logits from (B, k, 8) embeddings of items, and (B, 16) of users or None."""
+    x = items.reshape(-1, len(weights["from_items"])) @ weights["from_items"] + weights["bias_1"]
+    if users is not None:
+        x = x + users @ weights["from_user"]
+    x = x.clip(min=0) @ weights["hidden"] + weights["bias_2"]
+    return x.clip(min=0) @ weights["out"] + weights["bias_out"]
+
+
+def unit(vectors: Any) -> Any:
+    return vectors * (vectors * vectors).sum(-1)[..., None] ** -0.5
+
+
+def responses(slate_size: int) -> Array:
+    """(2^k, k): the clicks that each output stands for. Position i is bit i of its number."""
+    if slate_size > MAX_SLATE_SIZE:
+        raise ValueError(
+            "the paper's model has an output for each of the 2^k responses, so slate_size must be "
+            f"{MAX_SLATE_SIZE} or less, got {slate_size}"
+        )
+    return (np.arange(2**slate_size)[:, None] >> np.arange(slate_size) & 1).astype(np.float32)
