@@ -20,8 +20,16 @@ pytestmark = pytest.mark.parametrize("env_id", IDS)
 
 # An id's numbers never change. If a change moves these, it needs a new version suffix.
 PINNED = {
-    "SlateSim-v0": ([(0, '1011000000'), (0, '0100000000'), (0, '0010001000')], 3474, 3460.491688415),
-    "SlateSimPersonal-v0": ([(20, '0100010110'), (39, '0000101010'), (42, '0111100010')], 3592, 3577.157509863),
+    "SlateSim-v0": (
+        [(0, "1011000000"), (0, "0100000000"), (0, "0010001000")],
+        3474,
+        3460.491688415,
+    ),
+    "SlateSimPersonal-v0": (
+        [(20, "0100010110"), (39, "0000101010"), (42, "0111100010")],
+        3592,
+        3577.157509863,
+    ),
 }
 OTHER_VALUES = {
     "n_items": 70,

@@ -51,7 +51,10 @@ def test_click_probs_equal_a_plain_loop(arguments, rows):
 def test_a_user_answers_as_the_base_world_answers_their_permutation(arguments, n_users):
     base, world = InteractionWorld(**arguments), PersonalWorld(**arguments, n_users=n_users)
     rng = np.random.default_rng(0)
-    users, slates = rng.integers(n_users, size=5), rng.integers(0, base.n_items, (5, base.slate_size))
+    users, slates = (
+        rng.integers(n_users, size=5),
+        rng.integers(0, base.n_items, (5, base.slate_size)),
+    )
     permuted = [world.permutation(user)[slate] for user, slate in zip(users, slates, strict=True)]
     assert np.array_equal(world.click_probs(slates, users), base.click_probs(permuted))
 
@@ -66,7 +69,9 @@ def test_w_is_normal_into_its_tails():
     assert stats.kstest(z, "norm").pvalue > 0.001
     assert stats.normaltest(z).pvalue > 0.001
     for edge in (3, 4):
-        assert stats.binomtest((abs(z) > edge).sum(), z.size, 2 * stats.norm.sf(edge)).pvalue > 0.001
+        assert (
+            stats.binomtest((abs(z) > edge).sum(), z.size, 2 * stats.norm.sf(edge)).pvalue > 0.001
+        )
 
 
 def assert_unrelated(a, b):

@@ -37,7 +37,9 @@ def test_a_policys_propensities_recover_another_slates_value():
 
     logs = collect_logs(world, 400_000, policy=policy)
     weights = (logs.slates == [1, 0]).all(axis=1) / logs.propensities.prod(axis=1)
-    assert (weights * logs.rewards).mean() == pytest.approx(world.expected_reward([[1, 0]]), rel=0.02)
+    assert (weights * logs.rewards).mean() == pytest.approx(
+        world.expected_reward([[1, 0]]), rel=0.02
+    )
 
 
 def test_an_agent_is_a_policy_with_unknown_propensities():

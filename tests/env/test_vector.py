@@ -49,7 +49,10 @@ def assert_same_step(ours, theirs):
 def test_it_equals_gymnasiums_sync_vector_env(world, mode, seed):
     ours = SlateVectorEnv(world, 4, autoreset_mode=mode)
     theirs = SyncVectorEnv([lambda: SlateEnv(world)] * 4, autoreset_mode=mode)
-    assert (ours.action_space, ours.observation_space) == (theirs.action_space, theirs.observation_space)
+    assert (ours.action_space, ours.observation_space) == (
+        theirs.action_space,
+        theirs.observation_space,
+    )
     np.testing.assert_equal(ours.reset(seed=seed), theirs.reset(seed=seed))
     ours.action_space.seed(0)
     for _ in range(40):
@@ -59,7 +62,9 @@ def test_it_equals_gymnasiums_sync_vector_env(world, mode, seed):
         step[0][:] = 0  # what callers do to their copy must not reach the state
         ended = step[2] | step[3]
         if mode is AutoresetMode.DISABLED and ended.any():
-            np.testing.assert_equal(*(env.reset(options={"reset_mask": ended}) for env in (ours, theirs)))
+            np.testing.assert_equal(
+                *(env.reset(options={"reset_mask": ended}) for env in (ours, theirs))
+            )
 
 
 def test_make_vec_is_native_and_every_step_pays():

@@ -1,0 +1,114 @@
+"""The contract that every agent meets."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self, SupportsFloat, TypeAlias
+
+import numpy as np
+from gymnasium.vector import VectorEnv
+from numpy.typing import ArrayLike
+
+from slate_agents import saving
+from slate_agents.problem import Problem
+from slate_agents.settings import make_settings, plain
+from slate_env.arrays import Bools, Ids
+from slate_env.files import PathLike
+from slate_env.logs import Logs
+
+ProgressHook: TypeAlias = Callable[[int, int, Mapping[str, SupportsFloat]], None]
+_NOT_STATE = {"problem", "settings", "device", "on_progress", "_built"}
+
+
+class Agent(ABC):
+    """Define `fit` (or `learn`) and `act`. The rest is optional.
+
+    Attributes:
+        problem: The task's sizes, spaces, budget, and public item features and prices.
+        settings: An instance of the class's `Settings`.
+        rng: The generator for all of the agent's chance.
+        device: Where networks go, such as "cpu" or "cuda".
+        borrowed_seconds: What cached work once cost. It is added to the training time.
+    """
+
+    @dataclasses.dataclass(frozen=True)
+    class Settings:
+        """A subclass may define its own frozen dataclass of this name, with defaults."""
+
+    settings: Any
+    transient: ClassVar[tuple[str, ...]] = ()  # attributes that `save` leaves out
+
+    def __init__(
+        self, problem: Problem, settings: Any = None, *, seed: int = 0, device: str = "cpu"
+    ) -> None:
+        """`settings` is a `Settings`, or a dict of the values that differ from the defaults."""
+        self.problem = problem
+        if not dataclasses.is_dataclass(settings):
+            settings = make_settings(self.Settings, settings or {})
+        self.settings = settings
+        self.rng = np.random.default_rng(seed)
+        self.device = device
+        self.on_progress: ProgressHook | None = None
+        self.borrowed_seconds = 0.0
+        self.setup()
+        self._built = set(vars(self))
+
+    def setup(self) -> None:  # noqa: B027
+        """Build networks here, so that `load` has them to put the saved weights in."""
+
+    def fit(self, logs: Logs) -> None:
+        """Learn from logs: the offline track."""
+        raise NotImplementedError(f"{type(self).__name__} defines no fit(logs)")
+
+    def learn(self, envs: VectorEnv[Any, Any, Any]) -> None:
+        """Learn by acting: the online track."""
+        raise NotImplementedError(f"{type(self).__name__} defines no learn(envs)")
+
+    @abstractmethod
+    def act(self, observations: ArrayLike) -> Ids:
+        """(B, k) item ids for a batch of B observations."""
+
+    def reset(self, mask: Bools) -> None:  # noqa: B027
+        """Told before `act` which rows of the batch begin an episode. For agents with memory."""
+
+    def progress(self, step: int, steps: int, /, **losses: SupportsFloat) -> None:
+        """Call this after each of `steps` training steps, counted from 1, when `act` would work.
+
+        The harness then draws a progress bar and a learning curve, and logs the losses.
+        """
+        if self.on_progress:
+            self.on_progress(step, steps, losses)
+
+    def save(self, path: PathLike) -> None:
+        """Write the problem, the settings and all attributes to one safetensors file."""
+        left_out = _NOT_STATE | set(self.transient)
+        state = {name: value for name, value in vars(self).items() if name not in left_out}
+        for name in state.keys() - self._built:
+            if saving.has_weights(state[name]):
+                raise TypeError(f"cannot save self.{name}: build networks in setup()")
+        header = {"agent": _target(type(self)), "settings": plain(self.settings)}
+        saving.write(path, header, {"problem": vars(self.problem), "state": state})
+
+    @classmethod
+    def load(cls, path: PathLike, device: str = "cpu") -> Self:
+        """Read what `save` wrote. `Agent.load` opens any reference agent.
+
+        A file never chooses code to run, so your own agent is opened by `YourAgent.load`.
+        """
+        from slate_agents.registry import AGENTS, agent_class
+
+        header, content = saving.read(path)
+        saved = header["agent"]
+        candidates = [agent_class(name) for name in AGENTS if AGENTS[name].target == saved]
+        found = candidates[0] if candidates and issubclass(candidates[0], cls) else cls
+        name = saved.partition(":")[2]
+        if found.__qualname__ != name:
+            raise ValueError(f"{path} holds a {name}: open it with {name}.load")
+        agent = found(Problem(**content["problem"]), header["settings"], device=device)
+        for attribute, value in content["state"].items():
+            setattr(agent, attribute, saving.revive(value, getattr(agent, attribute, None), device))
+        return agent
+
+
+def _target(cls: type) -> str:
+    return f"{cls.__module__}:{cls.__qualname__}"

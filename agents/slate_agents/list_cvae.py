@@ -1,0 +1,148 @@
+"""List-CVAE (Jiang et al., 2019, section 3.3): learn p(slate | response), ask for all clicks."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from slate_agents.neural import NeuralAgent, NeuralSettings, Objective, mlp
+from slate_agents.retrieval import best_slates
+from slate_agents.settings import tunable
+from slate_env.arrays import Ids
+from slate_env.checks import one_of, real_number, whole_number
+from slate_env.fitting.descent import Dice, Losses
+from slate_env.logs import Logs
+
+_BLOCK = 2048  # slates decoded at a time
+
+
+class ListCVAE(NeuralAgent):
+    """A conditional variational auto-encoder over whole slates."""
+
+    @dataclass(frozen=True)
+    class Settings(NeuralSettings):
+        batch_size: int = 256
+        hidden: int = tunable(128, 32, 192, log=True)
+        learning_rate: float = tunable(0.002, 3e-4, 1e-2, log=True)
+        # β rises linearly from beta_start × beta to beta over the first `warmup` of training.
+        beta: float = tunable(1.0, 0.003, 10.0, log=True)
+        beta_start: float = 0.0
+        warmup: float = tunable(0.1, 0.0, 1.0)
+        condition: Literal["sum", "vector"] = tunable("vector", choices=("sum", "vector"))
+        prior: Literal["learned", "fixed"] = tunable("learned", choices=("learned", "fixed"))
+        latent: int = 16
+        logits: int = 1000  # a larger catalogue trains on the true item and uniform negatives
+
+        def __post_init__(self) -> None:
+            super().__post_init__()
+            real_number("beta", self.beta, 0)
+            real_number("beta_start", self.beta_start, 0)
+            real_number("warmup", self.warmup, 0, 1)
+            one_of("condition", self.condition, ("sum", "vector"))
+            one_of("prior", self.prior, ("learned", "fixed"))
+            whole_number("latent", self.latent, 1, 1024)
+            whole_number("logits", self.logits, 2)
+
+    settings: Settings
+    network: nn.ModuleDict
+
+    def build(self) -> nn.Module:
+        k, latent, hidden = self.problem.slate_size, self.settings.latent, self.settings.hidden
+        slate = k * self.item_width
+        condition = (1 if self.settings.condition == "sum" else k) + self.user_width
+        parts = {
+            "encoder": mlp(slate + condition, hidden, hidden, 2 * latent),
+            "decoder": mlp(latent + condition, hidden, hidden, slate),
+        }
+        if self.settings.prior == "learned":
+            parts["prior"] = mlp(condition, 16, 32, 2 * latent)
+        return nn.ModuleDict(parts)
+
+    def condition(self, clicks: Tensor, users: Tensor) -> Tensor:
+        """c: the response or its sum, scaled to run from -1 to 1, and the user's embedding."""
+        response = 2.0 * clicks - 1
+        if self.settings.condition == "sum":
+            response = response.mean(dim=1, keepdim=True)
+        return torch.cat([response, self.users[users]], dim=1)
+
+    def prior(self, c: Tensor) -> tuple[Tensor, ...]:
+        """The mean and the log of the standard deviation of p(z | c)."""
+        if self.settings.prior == "fixed":
+            return c.new_zeros(len(c), 2 * self.settings.latent).chunk(2, dim=1)
+        return tuple(self.network["prior"](c).chunk(2, dim=1))
+
+    def decode(self, z: Tensor, c: Tensor) -> Tensor:
+        """(B, k, d) vectors, whose dot products with the items are each position's logits."""
+        vectors: Tensor = self.network["decoder"](torch.cat([z, c], dim=1))
+        return vectors.view(len(z), self.problem.slate_size, self.item_width)
+
+    def beta(self, done: Tensor) -> Tensor:
+        settings = self.settings
+        rise = (done / settings.warmup).clamp(max=1) if settings.warmup else torch.ones_like(done)
+        return settings.beta * (settings.beta_start + (1 - settings.beta_start) * rise)
+
+    def objective(self, logs: Logs, dice: Dice) -> Objective:
+        slates, clicks, users = map(self.tensor, (logs.slates, logs.clicks, logs.users))
+        batch, latent = self.settings.batch_size, self.settings.latent
+
+        def losses(done: Tensor) -> Losses:
+            rows = dice.integers(len(logs), batch)
+            shown, c = self.items[slates[rows]], self.condition(clicks[rows], users[rows])
+            mean, log_std = self.network["encoder"](torch.cat([shown.flatten(1), c], 1)).chunk(2, 1)
+            z = mean + log_std.exp() * dice.normals(batch, latent)
+            # Both terms are summed within a slate and averaged over the batch, so that β means
+            # the same at any batch size.
+            reconstruction = self._cross_entropy(self.decode(z, c), shown, dice).sum() / batch
+            kl = gaussian_kl(mean, log_std, *self.prior(c)).sum() / batch
+            loss = self.beta(done) * kl + reconstruction
+            return {"loss": loss, "kl": kl, "reconstruction": reconstruction}
+
+        return losses
+
+    def slates_for(self, users: Ids) -> Ids:
+        slates = np.empty((len(users), self.problem.slate_size), np.int64)
+        for start in range(0, len(users), _BLOCK):
+            block = users[start : start + _BLOCK]
+            noise = self.rng.standard_normal((len(block), self.settings.latent), np.float32)
+            slates[start : start + _BLOCK] = self.generate(self.tensor(noise), self.tensor(block))
+        return slates
+
+    def generate(self, noise: Tensor, users: Tensor) -> Ids:
+        """The slates for the ideal response, at z = the prior's mean + `noise` deviations."""
+        c = self.condition(noise.new_ones(len(users), self.problem.slate_size), users)
+        mean, log_std = self.prior(c)
+        vectors = self.decode(mean + log_std.exp() * noise, c).numpy(force=True)
+        return best_slates(vectors, self.items.numpy(force=True), self.problem.repeats)
+
+    def _cross_entropy(self, vectors: Tensor, shown: Tensor, dice: Dice) -> Tensor:
+        """The (B, k) losses of the k softmaxes. A batch shares its negatives."""
+        true = (vectors * shown).sum(dim=2)
+        if self.problem.n_items <= self.settings.logits:
+            return _log_partition(vectors, self.items) - true
+        negatives = self.items[dice.integers(self.problem.n_items, self.settings.logits - 1)]
+        return torch.logaddexp(true, _log_partition(vectors, negatives)) - true
+
+
+def gaussian_kl(mean: Tensor, log_std: Tensor, to_mean: Tensor, to_log_std: Tensor) -> Tensor:
+    """KL(first ‖ second) for each dimension of two diagonal Gaussians."""
+    log_ratio = log_std - to_log_std
+    distance = (mean - to_mean) / to_log_std.exp()
+    return 0.5 * ((2 * log_ratio).expm1() + distance * distance) - log_ratio
+
+
+def _log_partition(vectors: Tensor, items: Tensor) -> Tensor:
+    """log Σ_d exp(vector · item d), with its gradient, which is the softmax's mean item.
+
+    Working that out here touches the logits half as often as autograd would.
+    """
+    with torch.no_grad():  # in base 2 and with these layouts, each step has a fast kernel
+        logits = (vectors.flatten(0, 1) / math.log(2)) @ items.T
+        top = logits.amax(dim=1)
+        weights = logits.sub_(top[:, None]).exp2_()
+        sums = torch.cat([items, torch.ones_like(items[:, :1])], dim=1).T.contiguous() @ weights.T
+        value = (top * math.log(2) + sums[-1].log()).view(vectors.shape[:2])
+        gradient = (sums[:-1] / sums[-1]).T.reshape(vectors.shape)
+    return value + ((vectors - vectors.detach()) * gradient).sum(dim=2)

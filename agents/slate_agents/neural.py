@@ -1,0 +1,110 @@
+"""What the paper's agents share: embeddings, a network, and the loop that trains it."""
+
+import itertools
+import time
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from slate_agents.agent import Agent
+from slate_agents.embeddings import response_model_of
+from slate_env.arrays import Ids
+from slate_env.checks import real_number, whole_number
+from slate_env.fitting.descent import Dice, Losses, descend, seeded_layers
+from slate_env.logs import Logs
+from slate_env.response.model import ResponseModel
+from slate_env.response.paper import ITEM_DIMENSIONS, USER_DIMENSIONS
+
+# From the share of training that is done to the losses of a fresh batch.
+Objective = Callable[[Tensor], Losses]
+_LARGE_LOGS = 300_000
+
+
+@dataclass(frozen=True)
+class NeuralSettings:
+    """Logs of more than 300,000 slates get twice the steps, of both kinds."""
+
+    steps: int = 2000
+    batch_size: int = 128  # slates
+    hidden: int = 128  # units in each hidden layer
+    learning_rate: float = 0.001
+    embedding_steps: int = 1500  # of the response model
+
+    def __post_init__(self) -> None:
+        whole_number("steps", self.steps, 1)
+        whole_number("embedding_steps", self.embedding_steps, 1)
+        whole_number("batch_size", self.batch_size, 1, 65_536)
+        whole_number("hidden", self.hidden, 1, 8192)
+        real_number("learning_rate", self.learning_rate, 0)
+
+
+class NeuralAgent(Agent):
+    """An offline agent whose network reads fixed embeddings of items and users."""
+
+    settings: NeuralSettings
+    items: Tensor  # (n, item_width)
+    users: Tensor  # (n_users, user_width)
+    item_width = ITEM_DIMENSIONS
+    # The source of the embeddings. The paper also scores agents by it, and so does the harness.
+    response_model: ResponseModel | None = None
+    transient = ("response_model",)
+
+    @abstractmethod
+    def build(self) -> nn.Module:
+        """The untrained network."""
+
+    @abstractmethod
+    def objective(self, logs: Logs, dice: Dice) -> Objective:
+        """Put what training needs on the device, and return the loss to descend."""
+
+    @abstractmethod
+    def slates_for(self, users: Ids) -> Ids:
+        """`act`, for checked users and without gradients."""
+
+    @property
+    def user_width(self) -> int:
+        return USER_DIMENSIONS if self.problem.n_users > 1 else 0
+
+    def setup(self) -> None:
+        with seeded_layers(self._fresh_seed()):
+            self.network = self.build().to(self.device)
+
+    def fit(self, logs: Logs) -> None:
+        logs, settings = self.problem.conform(logs), self.settings
+        stretch = 2 if len(logs) > _LARGE_LOGS else 1
+        start = time.perf_counter()
+        model = response_model_of(logs, stretch * settings.embedding_steps, self.device)
+        self.borrowed_seconds += model.seconds - (time.perf_counter() - start)
+        self.items = self.tensor(model.weights["items"])
+        self.users = self.tensor(model.weights.get("users", np.empty((1, 0), np.float32)))
+        self.response_model = model if model.slate_size == logs.slate_size else None
+
+        dice, steps = Dice(self._fresh_seed(), self.device), stretch * settings.steps
+        objective, parameters = self.objective(logs, dice), self.network.parameters()
+        for step, losses in descend(parameters, objective, dice, steps, settings.learning_rate):
+            self.progress(step, steps, **losses)
+        if self.items.is_cuda:  # so that the time of training is not charged to `act`
+            torch.cuda.synchronize(self.device)
+
+    def act(self, observations: ArrayLike) -> Ids:
+        if not hasattr(self, "items"):
+            raise RuntimeError("call fit(logs) before act")
+        with torch.no_grad():
+            return self.slates_for(self.problem.users(observations))
+
+    def tensor(self, values: ArrayLike, dtype: torch.dtype | None = None) -> Tensor:
+        return torch.tensor(values, dtype=dtype, device=self.device)
+
+    def _fresh_seed(self) -> int:
+        return int(self.rng.integers(2**63))
+
+
+def mlp(*widths: int) -> nn.Sequential:
+    """Linear layers through these widths, with a ReLU between each two."""
+    layers = [(nn.Linear(a, b), nn.ReLU(inplace=True)) for a, b in itertools.pairwise(widths)]
+    return nn.Sequential(*[*itertools.chain(*layers)][:-1])

@@ -1,0 +1,66 @@
+"""All that an agent is told about its task."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike
+
+from slate_env.arrays import Array, Floats, Ids
+from slate_env.checks import one_of, whole_number
+from slate_env.ids import as_ids
+from slate_env.logs import Logs
+from slate_env.worlds.world import MAX_ITEMS, MAX_SLATE_SIZE, MAX_USERS, Repeats, World
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The public facts of a task. They hold neither the world nor its seed."""
+
+    n_items: int
+    slate_size: int
+    n_users: int = 1
+    repeats: Repeats = "allow"  # with "ignore", only an item's first place can get a response
+    budget: int | None = None  # logged slates, or interactions
+    item_features: Array | None = None  # (n, d)
+    prices: Floats | None = None  # (n,)
+
+    def __post_init__(self) -> None:
+        whole_number("n_items", self.n_items, 1, MAX_ITEMS)
+        whole_number("slate_size", self.slate_size, 1, MAX_SLATE_SIZE)
+        whole_number("n_users", self.n_users, 1, MAX_USERS)
+        one_of("repeats", self.repeats, ("allow", "ignore"))
+
+    @classmethod
+    def from_world(cls, world: World, budget: int | None = None) -> Self:
+        sizes = world.n_items, world.slate_size, world.n_users
+        return cls(*sizes, world.repeats, budget, world.item_features, world.prices)
+
+    @classmethod
+    def from_logs(cls, logs: Logs, repeats: Repeats = "allow") -> Self:
+        return cls(logs.n_items, logs.slate_size, logs.n_users, repeats, len(logs))
+
+    @property
+    def action_space(self) -> spaces.MultiDiscrete[np.int64]:
+        return spaces.MultiDiscrete([self.n_items] * self.slate_size)
+
+    @property
+    def observation_space(self) -> spaces.Space[Any]:
+        return spaces.Discrete(self.n_users)
+
+    def users(self, observations: ArrayLike) -> Ids:
+        """A batch of observations as checked (B,) user ids."""
+        users = as_ids(observations, self.n_users, "user id")
+        if users.ndim != 1:
+            raise ValueError(f"act takes a batch of user ids, of shape (B,), got {users.shape}")
+        return users
+
+    def conform(self, logs: Logs) -> Logs:
+        """The same logs over this problem's items and users, or a ValueError if they do not fit."""
+        if not len(logs) or logs.slate_size != self.slate_size:
+            raise ValueError(f"expected one or more slates of {self.slate_size}, got {logs}")
+        if (logs.n_items, logs.n_users) == (self.n_items, self.n_users):
+            return logs
+        columns = logs.slates, logs.clicks, logs.rewards, logs.users
+        return Logs(*columns, n_items=self.n_items, n_users=self.n_users)

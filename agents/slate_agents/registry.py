@@ -1,0 +1,45 @@
+"""The reference agents by name. A new one is a file and a line in this table."""
+
+import pkgutil
+from typing import TYPE_CHECKING, NamedTuple
+
+from slate_env.checks import one_of
+from slate_env.lazy import naming_the_extra
+
+if TYPE_CHECKING:
+    from slate_agents.agent import Agent
+
+
+class Listing(NamedTuple):
+    target: str
+    track: str
+    summary: str
+
+
+def _listing(target: str, track: str, summary: str) -> Listing:
+    return Listing(f"slate_agents.{target}", track, summary)
+
+
+AGENTS = {
+    "random": _listing("baselines:Random", "reference", "a logged slate at random"),
+    "oracle": _listing("baselines:Oracle", "reference", "the world's optimum; sees the world"),
+    "position-table": _listing(
+        "position_table:PositionTable", "offline", "the best click rate at each position"
+    ),
+    "greedy-mlp": _listing("rankers:GreedyMLP", "offline", "the top k items by click score"),
+    "pairwise-mlp": _listing("rankers:PairwiseMLP", "offline", "the same, with a ranking loss"),
+    "position-mlp": _listing("rankers:PositionMLP", "offline", "the top k for the first position"),
+    "ar-position-mlp": _listing(
+        "rankers:ARPositionMLP", "offline", "the best item for each position in turn"
+    ),
+    "greedy-lstm": _listing("rankers:GreedyLSTM", "offline", "the top k as first items of an LSTM"),
+    "ar-lstm": _listing("rankers:ARLSTM", "offline", "the best next item, given those above"),
+    "list-cvae": _listing("list_cvae:ListCVAE", "offline", "generates slates for all-clicks"),
+}
+
+
+def agent_class(name: str) -> "type[Agent]":
+    """The class of a reference agent, such as "list-cvae"."""
+    with naming_the_extra():
+        found: type[Agent] = pkgutil.resolve_name(AGENTS[one_of("agent", name, AGENTS)].target)
+    return found

@@ -1,0 +1,110 @@
+"""Python values to a safetensors file and back. Nothing is pickled.
+
+Arrays become tensors of the file. Everything else is JSON in its metadata, where each value that
+JSON lacks is an object with one key that names its kind.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from slate_env.arrays import Array
+from slate_env.files import Format, PathLike
+
+_FORMAT = Format("agent", 1)
+_SEQUENCES: dict[str, type] = {"tuple": tuple, "set": set}
+_MAPPINGS: dict[str, type] = {"dict": dict, "Counter": Counter}
+
+
+@dataclass
+class _Tensor:
+    values: Array
+
+
+@dataclass
+class _Weights:
+    state: Any
+
+
+def write(path: PathLike, header: dict[str, Any], content: dict[str, Any]) -> None:
+    arrays: dict[str, Array] = {}
+    _FORMAT.write_arrays(path, {**header, "content": _pack(content, arrays, "content")}, arrays)
+
+
+def read(path: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The header, and the content with its tensors and weights still to be revived."""
+    header, arrays = _FORMAT.read_arrays(path)
+    return header, _unpack(header.pop("content"), arrays)
+
+
+def has_weights(value: Any) -> bool:
+    return hasattr(value, "load_state_dict")
+
+
+def revive(value: Any, current: Any, device: str) -> Any:
+    """Put tensors on the device, and weights into `current`, the network that they came from."""
+    if isinstance(value, _Weights):
+        current.load_state_dict(revive(value.state, None, device))
+        return current
+    if isinstance(value, _Tensor):
+        import torch
+
+        return torch.tensor(value.values, device=device)
+    if isinstance(value, dict):
+        return type(value)({key: revive(item, None, device) for key, item in value.items()})
+    if isinstance(value, list | tuple):
+        return type(value)(revive(item, None, device) for item in value)
+    return value
+
+
+def _pack(value: Any, arrays: dict[str, Array], name: str, depth: int = 0) -> Any:
+    def stored(array: Any) -> str:
+        arrays[key := str(len(arrays))] = array
+        return key
+
+    def inner(item: Any, key: Any = None) -> Any:
+        return _pack(item, arrays, key if depth < 2 else name, depth + 1)
+
+    kind = type(value).__name__
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
+        return {"array" if isinstance(value, np.ndarray) else "scalar": stored(value)}
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if type(value) is list:
+        return [inner(item) for item in value]
+    if type(value) in _SEQUENCES.values():
+        return {kind: [inner(item) for item in value]}
+    if type(value) in _MAPPINGS.values():
+        return {kind: [[inner(key), inner(item, key)] for key, item in value.items()]}
+    if isinstance(value, np.random.Generator) and isinstance(value.bit_generator, np.random.PCG64):
+        return {"generator": value.bit_generator.state}
+    if has_weights(value) and depth == 2:  # an attribute itself, which `revive` can reach
+        return {"weights": inner(dict(value.state_dict()))}
+    if hasattr(value, "detach"):
+        return {"tensor": stored(value.numpy(force=True))}
+    raise TypeError(
+        f"cannot save self.{name}, which holds a {kind}: keep numeric arrays, networks or plain "
+        "values there, or name it in the class's `transient`"
+    )
+
+
+def _unpack(packed: Any, arrays: dict[str, Array]) -> Any:
+    if isinstance(packed, list):
+        return [_unpack(item, arrays) for item in packed]
+    if not isinstance(packed, dict):
+        return packed
+    ((kind, body),) = packed.items()
+    if kind in _SEQUENCES:
+        return _SEQUENCES[kind](_unpack(body, arrays))
+    if kind in _MAPPINGS:
+        return _MAPPINGS[kind](dict(_unpack(body, arrays)))
+    if kind == "generator":
+        generator = np.random.default_rng()
+        generator.bit_generator.state = body
+        return generator
+    if kind == "weights":
+        return _Weights(_unpack(body, arrays))
+    array = arrays[body]
+    return _Tensor(array) if kind == "tensor" else array[()] if kind == "scalar" else array

@@ -1,0 +1,79 @@
+"""Agents' settings: declaring the ranges to tune, and reading values that users typed."""
+
+import ast
+import dataclasses
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from slate_env.checks import one_of, real_number
+
+T = TypeVar("T")
+
+
+class Range(NamedTuple):
+    """Where the tuner looks: from `low` to `high`, or among `choices`."""
+
+    low: float | None
+    high: float | None
+    log: bool
+    choices: tuple[Any, ...]
+
+
+def tunable(
+    default: T,
+    low: float | None = None,
+    high: float | None = None,
+    *,
+    log: bool = False,
+    choices: tuple[T, ...] = (),
+) -> T:
+    """A dataclass field with a range for the tuner. Users may set values outside the range.
+
+    A field annotated `int` is tuned over whole numbers.
+    """
+    if not choices:
+        real_number("high", high, real_number("low", low, 1e-300 if log else -float("inf")))
+    field: T = dataclasses.field(
+        default=default, metadata={"range": Range(low, high, log, choices)}
+    )
+    return field
+
+
+def ranges(settings_class: type[Any]) -> dict[str, Range]:
+    fields = dataclasses.fields(settings_class)
+    return {field.name: field.metadata["range"] for field in fields if "range" in field.metadata}
+
+
+def make_settings(settings_class: type[T], values: Mapping[str, Any]) -> T:
+    """The defaults, changed by `values`. Text is read as the type that each field declares."""
+    fields = dataclasses.fields(settings_class)  # type: ignore[arg-type]
+    defaults = {field.name: field.default for field in fields}
+    if values and not defaults:
+        raise ValueError(f"this agent has no settings, got {', '.join(values)}")
+    read = dict(values)
+    for name, value in values.items():
+        one_of("setting", name, defaults)
+        if isinstance(value, str) and not isinstance(defaults[name], str):
+            with suppress(ValueError, SyntaxError):
+                read[name] = ast.literal_eval(value)
+    try:
+        return msgspec.convert(plain(read), settings_class, strict=False)
+    except msgspec.ValidationError as error:
+        raise ValueError(
+            f"bad settings {read}: {error}" if "$." in str(error) else str(error)
+        ) from None
+
+
+def plain(settings: Any) -> dict[str, Any]:
+    """Settings as the values that JSON holds."""
+    values: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(settings, enc_hook=_unwrap))
+    return values
+
+
+def _unwrap(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # NumPy's numbers
+        return value.tolist()
+    raise ValueError(f"a setting must be a number, text, a bool, None or a tuple, got {value!r}")

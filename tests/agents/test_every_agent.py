@@ -1,0 +1,110 @@
+"""What must hold for each agent that learns from logs."""
+
+import dataclasses
+import functools
+
+import numpy as np
+import pytest
+import torch
+
+from slate_agents import Agent, Problem, agent_class
+from slate_agents.registry import AGENTS
+from slate_env import Logs, OneStepWorld, collect_logs, make_world
+
+LEARNERS = [name for name, listing in AGENTS.items() if listing.track == "offline"]
+NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=NO_GPU)]
+SHORT = {"steps": 200, "embedding_steps": 100, "hidden": 32, "learning_rate": 0.01}
+pytestmark = pytest.mark.parametrize("name", LEARNERS)
+
+
+class Tastes(OneStepWorld):
+    """User u likes items 3u to 3u + 2, wherever they stand."""
+
+    def __init__(self):
+        super().__init__(n_items=12, slate_size=3, n_users=4)
+
+    def _click_probs(self, slates, users):
+        return np.where(slates // 3 == users[:, None], 0.9, 0.1)
+
+
+def make(name, problem, seed=0, device="cpu", **changes):
+    cls = agent_class(name)
+    known = {field.name for field in dataclasses.fields(cls.Settings)}
+    settings = {key: value for key, value in (SHORT | changes).items() if key in known}
+    return cls(problem, settings, seed=seed, device=device)
+
+
+def trained(name, world, n_slates=8000, **options):
+    agent = make(name, Problem.from_world(world), **options)
+    agent.fit(collect_logs(world, n_slates))
+    return agent
+
+
+@functools.cache
+def on_tastes(name, device):
+    return trained(name, Tastes(), device=device)
+
+
+def test_it_beats_random_on_a_tiny_world(name):
+    world, users = make_world("SlateSim-v0", n_items=8, slate_size=3, sigma=0.2), np.zeros(2000, int)
+    mine, random = (world.expected_reward(trained(n, world).act(users)) for n in (name, "random"))
+    assert mine.mean() > random.mean() + 0.5
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_it_gives_each_user_their_own_items(name, device):
+    users = np.random.default_rng(0).integers(4, size=5000)
+    slates = on_tastes(name, device).act(users)
+    assert (slates.dtype, slates.shape) == (np.int64, (5000, 3))
+    assert (slates // 3 == users[:, None]).mean() > 0.9  # random: 0.25
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_it_acts_the_same_after_saving_and_loading(name, device, tmp_path):
+    agent, users = on_tastes(name, device), np.arange(400) % 4
+    agent.save(tmp_path / "agent.safetensors")
+    loaded = Agent.load(tmp_path / "agent.safetensors", device)
+    assert (type(loaded), loaded.settings) == (type(agent), agent.settings)
+    assert np.array_equal(loaded.act(users), agent.act(users))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_it_repeats_under_its_seed_and_leaves_global_generators_alone(name, device, tmp_path):
+    before = torch.get_rng_state()
+    saved = []
+    for seed in (1, 1, 2):
+        agent = trained(name, Tastes(), seed=seed, device=device, steps=10)
+        weights = getattr(agent, "network", torch.nn.Identity()).state_dict().values()
+        saved.append([agent.act(np.arange(100) % 4).tolist(), *(w.tolist() for w in weights)])
+    assert saved[0] == saved[1]
+    assert saved[0] != saved[2] or name == "position-table"  # which draws nothing
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_it_repeats_no_item_where_repeats_are_ignored(name):
+    world = make_world("SlateSim-v0", n_items=6, slate_size=4, sigma=0.0, repeats="ignore")
+    slates = trained(name, world, steps=50).act(np.zeros(200, int))
+    assert {len(set(slate)) for slate in slates} == {4}
+
+
+@pytest.mark.parametrize(("n", "k", "rows"), [(1, 1, 1), (2, 5, 3), (5000, 2, 50), (7, 32, 50)])
+def test_odd_sizes_work(name, n, k, rows):
+    world = make_world("SlateSimPersonal-v0", n_items=n, slate_size=k, n_users=9, repeats="ignore")
+    agent = trained(name, world, rows, steps=2, embedding_steps=2)
+    assert all(slate in world.action_space() for slate in agent.act(np.arange(9)))
+    assert agent.act(np.empty(0, int)).shape == (0, k)
+
+
+def test_misuse_is_named(name):
+    agent = make(name, Problem(12, 3, 4))
+    with pytest.raises(RuntimeError, match="call fit"):
+        agent.act([0])
+    with pytest.raises(ValueError, match="slates of 3, got Logs"):
+        agent.fit(Logs([[0, 1]], [[0, 1]]))
+    with pytest.raises(ValueError, match="from 0 to 11, got 12"):
+        agent.fit(Logs([[0, 1, 12]], [[0, 1, 0]]))
+    with pytest.raises(ValueError, match=r"user id .* from 0 to 3, got 4"):
+        on_tastes(name, "cpu").act([4])
+    with pytest.raises(ValueError, match="a batch of user ids"):
+        on_tastes(name, "cpu").act(0)
