@@ -1,0 +1,72 @@
+"""`slate-bench`: read the command line, and turn errors into messages."""
+
+import io
+import os
+import re
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stderr
+
+from slate_bench.errors import AgentError, UsageError
+from slate_env.lazy import MissingExtraError, naming_the_extra
+
+
+def main() -> int:
+    """Exit with 1 if an agent or a check failed, and with 2 for a mistake in the command."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        with naming_the_extra():
+            status = _parse()()
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except AgentError as error:
+        print(error.traceback, end="", file=sys.stderr)
+        return _fail(f"the agent could not be loaded: {error.cause}", 1)
+    except (ValueError, OSError, MissingExtraError) as error:
+        return _fail(str(error), 2)
+    except KeyboardInterrupt:
+        return _fail("interrupted; finished runs are kept, and the same command goes on", 130)
+
+
+def _parse() -> Callable[[], int]:
+    import tyro
+
+    from slate_bench.commands import check, listing, report, run, speed, tune
+
+    commands: dict[str, Callable[..., Callable[[], int]]] = {
+        "list": listing.List,
+        "run": run.Run,
+        "report": report.Report,
+        "tune": tune.Tune,
+        "check": check.Check,
+        "speed": speed.Speed,
+    }
+    try:
+        with redirect_stderr(complaint := io.StringIO()):
+            command: Callable[[], int] = tyro.extras.subcommand_cli_from_dict(
+                commands,
+                prog="slate-bench",
+                description="Benchmark agents for slate recommendation.",
+                args=sys.argv[1:] or ["--help"],
+                config=(tyro.conf.UseAppendAction, tyro.conf.FlagCreatePairsOff),
+            )
+    except SystemExit as stop:
+        if not stop.code:
+            raise
+        # tyro draws a box of several lines around its complaint.
+        text = re.sub(r"\x1b\[[\d;]*m|[─-╿]", "", complaint.getvalue())
+        raise UsageError(re.split("Argument helptext|For full helptext", text)[0]) from None
+    return command
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"slate-bench: {' '.join(message.split())}", file=sys.stderr)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,27 @@
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class List:
+    """List the tasks, agents and suites."""
+
+    def __call__(self) -> int:
+        from slate_agents.registry import AGENTS
+        from slate_bench.entries import installed_agents
+        from slate_bench.tasks import SUITES, TASKS
+        from slate_bench.terminal import text_table
+
+        tasks = [(name, task.track, str(task)) for name, task in TASKS.items()]
+        agents = [(name, agent.track, agent.summary) for name, agent in AGENTS.items()]
+        agents += [(name, "installed", target) for name, target in installed_agents().items()]
+        suites = [
+            (name, str(suite.seeds), ", ".join(suite.tasks), ", ".join(suite.agents))
+            for name, suite in SUITES.items()
+        ]
+        print(
+            text_table(("task", "track", "world and budget"), tasks),
+            text_table(("agent", "track", "what it shows"), agents),
+            text_table(("suite", "seeds", "tasks", "agents"), suites),
+            sep="\n\n",
+        )
+        return 0

@@ -1,0 +1,93 @@
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from tyro.conf import arg
+
+from slate_bench.commands.options import RunOptions
+from slate_bench.tasks import FIRST_TUNING_SEED, task_named
+from slate_env.checks import whole_number
+
+if TYPE_CHECKING:
+    from slate_bench.entries import Entry
+    from slate_bench.running.executors import Executor
+    from slate_bench.running.job import Job
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tune(RunOptions):
+    """Search an agent's declared ranges by Bayesian optimisation, on seeds from 1000 up."""
+
+    task: Annotated[str, arg(metavar="TASK")]
+    """The task whose score is maximised."""
+    agent: Annotated[str, arg(metavar="AGENT")]
+    """A name, FILE.py:Class or module:Class. Settings given by --set stay fixed."""
+    trials: Annotated[int, arg(metavar="N")] = 20
+    """In all, so a larger number goes on with the same study."""
+    seeds: Annotated[int, arg(metavar="N")] = 5
+    """Runs in each trial."""
+    acquisition: Literal["ei", "pi", "ucb"] = "ei"
+    """Expected improvement, probability of improvement or upper confidence bound."""
+    per_second: bool = False
+    """Prefer settings that train quickly: maximise the improvement per second."""
+
+    def __call__(self) -> int:
+        from slate_bench.entries import find_entry
+        from slate_bench.results import safe_name
+        from slate_bench.running.executors import open_executor
+        from slate_bench.running.runner import configure_all
+
+        task_named(self.task)
+        whole_number("--trials", self.trials, 1, 1000)
+        whole_number("--seeds", self.seeds, 1, 1000)
+        found = find_entry(self.agent)
+        with closing(open_executor(self.jobs, self.scheduler)) as executor:
+            (entry,) = configure_all(executor, [found], self.changed_settings(), self.device)
+            folder = self.out / "tuning" / self.task / safe_name(entry.name)
+            return self._tune(executor, entry, folder)
+
+    def _jobs(self, entry: "Entry") -> "list[Job]":
+        from slate_bench.running.job import make_job
+
+        seeds = range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + self.seeds)
+        return [make_job(entry, self.task, seed, self.device, self.timeout) for seed in seeds]
+
+    def _tune(self, executor: "Executor", entry: "Entry", folder: Path) -> int:
+        from slate_bench.results import Store, digest
+        from slate_bench.running.runner import running
+        from slate_bench.terminal import say
+        from slate_bench.tuning.plot import plot_progress
+        from slate_bench.tuning.sampler import BayesSampler
+        from slate_bench.tuning.settings_file import write_settings
+        from slate_bench.tuning.study import Tuner, ended_trials, open_study, search_space
+
+        space = search_space(entry, self.changed_settings())
+        # Whatever changes the meaning of a trial's score starts a new study.
+        name = digest([self._jobs(entry)[0].run, self.seeds, list(space)])
+        with open_study(folder, name) as study:
+            # A new seed on resuming, or the random first trials would be drawn again.
+            seed = len(study.trials)
+            study.sampler = BayesSampler(self.acquisition, per_second=self.per_second, seed=seed)
+            total = max(self.trials - len(ended_trials(study)), 0) * self.seeds
+            with running(executor, Store(folder / "tuning-trials"), total) as runner:
+                Tuner(study, entry, space, self._jobs, runner).tune(self.trials, executor.slots)
+            trials = ended_trials(study)
+            if failed := sum(trial.value is None for trial in trials):
+                say(f"{failed} of {len(trials)} trials failed")
+            if failed == len(trials):
+                return 1
+            best = study.best_trial
+
+        path, settings = folder / "best.json", entry.settings | best.params
+        record = {
+            "task": self.task,
+            "score": best.value,
+            "trials": len(trials),
+            "seeds": self.seeds,
+        }
+        write_settings(path, self.agent, settings, **record)
+        plot_progress(trials, folder / "progress.png")
+        say(f"See {folder / 'progress.png'}, and use: slate-bench run --settings {path}")
+        print(path.read_text(), end="")
+        return 1 if failed else 0

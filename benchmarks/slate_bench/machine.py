@@ -1,0 +1,30 @@
+"""The hardware and the package versions that a result was measured with."""
+
+import functools
+import platform
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+
+_PACKAGES = ("slate-env", "gymnasium", "numba", "numpy", "torch")
+
+
+@functools.cache
+def describe_machine(device: str = "cpu") -> dict[str, str]:
+    facts = {"cpu": _processor(), "system": platform.system(), "python": platform.python_version()}
+    for package in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            facts[package] = metadata.version(package)
+    if device.startswith("cuda"):
+        import torch
+
+        facts["gpu"] = torch.cuda.get_device_name(device)
+    return facts
+
+
+def _processor() -> str:
+    with suppress(OSError):  # only Linux has it, and there `platform` does not name the model
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()

@@ -1,0 +1,67 @@
+"""The benchmark from Python, in the calling process."""
+
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from typing import Any
+
+from slate_agents import Agent
+from slate_agents.registry import AGENTS
+from slate_agents.settings import plain
+from slate_bench.entries import Entry, checked_class, find_entry, require_used
+from slate_bench.machine import describe_machine
+from slate_bench.reference import reference_results
+from slate_bench.reporting.formats import FormatName, render
+from slate_bench.reporting.leaderboard import Row, build
+from slate_bench.results import Result
+from slate_bench.running.job import make_job
+from slate_bench.running.single import train_and_score
+from slate_env.checks import whole_number
+
+
+def evaluate(
+    agent: type[Agent] | str,
+    task: str,
+    seeds: int | Iterable[int] = 5,
+    settings: Mapping[str, Any] | Any = None,
+    device: str = "cpu",
+) -> Row:
+    """Score an agent as `slate-bench run` does, but here, so that an error reaches your debugger.
+
+    Args:
+        agent: A class, or anything that `--agent` takes.
+        task: A task's name.
+        seeds: How many seeds from 0, or the seeds themselves.
+        settings: A dict of the settings to change, or the agent's own `Settings`.
+        device: Where the agent's networks go.
+
+    Returns:
+        Its row of the leaderboard, with `mean`, `ci_low`, `ci_high`, `runs` and `scores` by seed.
+    """
+    chosen = seeds if isinstance(seeds, Iterable) else range(whole_number("seeds", seeds, 1))
+    if not (chosen := sorted({whole_number("seed", seed, 0) for seed in chosen})):
+        raise ValueError("seeds must hold one seed or more, got none")
+    values = plain(settings or {})
+    results = []
+    for seed in chosen:
+        with ExitStack() as stack:
+            entry = find_entry(agent) if isinstance(agent, str) else _entry_of(checked_class(agent))
+            cls = stack.enter_context(entry.loaded()) if isinstance(agent, str) else agent
+            require_used(values, [entry := entry.configured(cls, values)])
+            run = make_job(entry, task, seed, device).run
+            scores = train_and_score(cls, run)
+        results.append(Result(run, scores, machine=describe_machine(device), time=time.time()))
+    return Row(results[0].run.agent, results)
+
+
+def compare(*rows: Row, format: FormatName = "table") -> str:
+    """Rows from `evaluate`, ranked among the reference results for the same tasks and seeds."""
+    results = [result for row in rows for result in row.results]
+    return render(build(results, reference_results()), format)
+
+
+def _entry_of(cls: type[Agent]) -> Entry:
+    target = f"{cls.__module__}:{cls.__name__}"
+    if any(listing.target == target for listing in AGENTS.values()):
+        return find_entry(target)
+    return Entry(cls.__name__, target, code=f"class {id(cls)}")  # a notebook's cell has no file

@@ -1,0 +1,40 @@
+"""The reference results that ship in the package: a gzipped file of JSON lines for each agent."""
+
+import gzip
+from collections.abc import Sequence
+from pathlib import Path
+
+from slate_agents.registry import AGENTS
+from slate_bench.errors import UsageError
+from slate_bench.results import Result, decode
+from slate_bench.tasks import LEADERBOARD_SEEDS, TASKS
+from slate_env.files import written_whole
+
+FOLDER = Path(__file__).parent
+
+
+def reference_results(folder: Path = FOLDER) -> list[Result]:
+    return [result for path in sorted(folder.glob("*.jsonl.gz")) for result in _read(path)]
+
+
+def ship(results: Sequence[Result], folder: Path = FOLDER) -> None:
+    """Replace the shipped rows of these agents and tasks. Only whole, plain rows are taken."""
+    rows: dict[tuple[str, str], list[Result]] = {}
+    for result in results:
+        rows.setdefault((result.run.agent, result.run.task), []).append(result)
+    for (agent, task), row in rows.items():
+        row.sort(key=lambda result: result.run.seed)
+        if agent not in AGENTS or task not in TASKS:
+            raise UsageError(f"{agent} on {task} is not a reference agent with its defaults")
+        if [result.run.seed for result in row if result.scores] != list(LEADERBOARD_SEEDS):
+            raise UsageError(f"{agent} on {task} needs the seeds 0 to {LEADERBOARD_SEEDS[-1]}")
+    for (agent, task), row in rows.items():
+        path = folder / f"{agent}.jsonl.gz"
+        others = [r for r in _read(path) if r.run.task != task] if path.exists() else []
+        kept = sorted([*others, *row], key=lambda result: (result.run.task, result.run.seed))
+        with written_whole(path) as scratch:
+            scratch.write_bytes(gzip.compress(b"\n".join(r.encode() for r in kept), mtime=0))
+
+
+def _read(path: Path) -> list[Result]:
+    return [decode(line, path) for line in gzip.decompress(path.read_bytes()).splitlines()]

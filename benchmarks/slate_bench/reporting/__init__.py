@@ -1,0 +1,1 @@
+"""From results to a leaderboard, in each of its formats."""

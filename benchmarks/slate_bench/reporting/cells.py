@@ -1,0 +1,85 @@
+"""What the tables for people say, in any format."""
+
+from typing import NamedTuple
+
+from slate_bench.reporting.leaderboard import Board, Estimate, Leaderboard, Place
+
+HEADINGS = {
+    "#": "The rank, by mean score on shared seeds",
+    "agent": "Changed settings stand in brackets",
+    "score": "The expected reward of a slate under the true world",
+    "95% interval": "Student's t over seeds",
+    "regret": "The optimum minus the score",
+    "lead": "The paired difference to the next agent, with its 95% interval",
+    "slates": "Different slates among those scored",
+    "train s": "Seconds of training on one thread, embeddings included",
+    "µs/slate": "Time to act",
+    "runs": "Seeds that finished",
+}
+LEGEND = "lead: over the next agent on shared seeds, ± 95%; * marks a significant one."
+DASH = "–"
+
+
+class Cell(NamedTuple):
+    text: str
+    value: float | str | None = None  # what it sorts by
+
+
+def number(value: float | None, spec: str = ".2f") -> Cell:
+    return Cell(DASH if value is None else format(value, f"z{spec}"), value)
+
+
+def cells(place: Place) -> list[Cell]:
+    """A row of a task's table, under `HEADINGS`."""
+    row = place.row
+    optimum, per_slate = row.average("optimum"), row.average("seconds_per_slate")
+    interval = f"{row.ci_low:.2f} to {row.ci_high:.2f}" if row.ci_low is not None else DASH
+    failed = f" of {len(row.results)}" if row.failures else ""
+    return [
+        number(place.rank, ".0f"),
+        Cell(row.agent + (" (sees the world)" if row.sees_world else ""), row.agent),
+        number(row.mean),
+        Cell(interval, row.ci_low),
+        number(None if optimum is None or row.mean is None else optimum - row.mean),
+        _lead(place.lead),
+        number(row.average("distinct_slates"), ",.0f"),
+        number(row.average("train_seconds"), ".1f"),
+        number(per_slate and per_slate * 1e6),
+        Cell(f"{row.runs}{failed}", row.runs),
+    ]
+
+
+def notes(board: Board) -> list[str]:
+    """Failed seeds, by cause, and anything else that qualifies the table."""
+    lines = []
+    for place in board.places:
+        failures = place.row.failures
+        for cause in dict.fromkeys(failures.values()):
+            seeds = [str(seed) for seed in failures if failures[seed] == cause]
+            which = f"seed{'s' * (len(seeds) > 1)} {', '.join(seeds)}"
+            lines.append(f"{place.row.agent} is unranked: it failed on {which} ({cause})")
+    if not board.optimum_exact:
+        lines.append("The optimum is the best slate that search found; a better one may exist.")
+    return lines
+
+
+def overall(leaderboard: Leaderboard) -> tuple[list[str], list[list[Cell]]]:
+    """The headings and rows of the ranking by normalised score."""
+    tasks = [board.task for board in leaderboard.boards]
+    rows = [
+        [
+            number(standing.rank, ".0f"),
+            Cell(standing.agent, standing.agent),
+            number(standing.normalised, ".3f"),
+            *(number(standing.tasks.get(task), ".3f") for task in tasks),
+        ]
+        for standing in leaderboard.overall()
+    ]
+    return ["#", "agent", "mean", *tasks], rows
+
+
+def _lead(lead: Estimate | None) -> Cell:
+    if lead is None:
+        return Cell(DASH)
+    margin = "" if lead.high is None else f" ±{lead.high - lead.mean:.2f}"
+    return Cell(f"{lead.mean:+z.2f}{margin}{'*' if lead.excludes_zero else ''}", lead.mean)

@@ -1,0 +1,91 @@
+"""A task's figures. Agents are marked by colour and rank, so no user's text reaches Matplotlib."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from slate_bench.reporting.leaderboard import Board, Leaderboard, Row, estimate
+from slate_env.arrays import Floats
+
+_PALETTE = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
+    *("#7a4fb5", "#8c564b", "#9a9a00", "#17becf", "#b2182b", "#4d4d4d"),
+)
+_NEUTRAL = {"oracle": "#222222", "random": "#9aa0a6"}
+
+
+def colours(leaderboard: Leaderboard) -> dict[str, str]:
+    """One colour for each agent, the same in every task."""
+    agents = [
+        standing.agent for standing in leaderboard.overall() if standing.agent not in _NEUTRAL
+    ]
+    chosen = {agent: _PALETTE[index % len(_PALETTE)] for index, agent in enumerate(agents)}
+    return defaultdict(lambda: _NEUTRAL["oracle"], chosen | _NEUTRAL)
+
+
+def new_axes(x_label: str, y_label: str) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(5.2, 3.5), layout="constrained")
+    axes = figure.add_subplot(xlabel=x_label, ylabel=y_label)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#eceef0")
+    axes.set_axisbelow(True)
+    return figure, axes
+
+
+def learning_curves(board: Board, colour_of: Mapping[str, str]) -> Figure:
+    """Means with 95% bands. An agent that reports no progress is a dashed line at its score."""
+    figure, axes = new_axes("training step", "score")
+    for place in board.places:
+        row, colour = place.row, colour_of[place.row.agent]
+        if len(band := _band(row)):
+            axes.plot(band[:, 0], band[:, 1], color=colour, marker="." if len(band) == 1 else "")
+            axes.fill_between(*band[:, [0, 2, 3]].T, color=colour, alpha=0.18, linewidth=0)
+            axes.set_xscale("symlog" if band[0, 0] <= 0 else "log")
+        elif row.mean is not None:
+            axes.axhline(row.mean, color=colour, linestyle="--", linewidth=1.2)
+    return figure
+
+
+def score_against_cost(board: Board, colour_of: Mapping[str, str]) -> Figure:
+    figure, axes = new_axes("training time, seconds", "score")
+    axes.set_xscale("log")
+    for rank, row, *_ in board.places:
+        if rank and row.score:
+            seconds = max(row.average("train_seconds") or 0, 1e-3)
+            if row.ci_low is not None and row.ci_high is not None:
+                axes.vlines(seconds, row.ci_low, row.ci_high, color=colour_of[row.agent])
+            axes.plot(seconds, row.score.mean, "o", color=colour_of[row.agent], markersize=13)
+            axes.text(
+                seconds,
+                row.score.mean,
+                str(rank),
+                color="white",
+                size=8,
+                ha="center",
+                va="center_baseline",
+            )
+    axes.margins(0.08)
+    return figure
+
+
+def _band(row: Row) -> Floats:
+    """Step, mean, low and high. A run's score holds until its next point."""
+    curves = [
+        np.array([scores.curve["step"], scores.curve["score"]], float)
+        for scores in row.by_seed.values()
+        if scores.curve
+    ]
+    steps = np.unique(np.concatenate([curve[0] for curve in curves] or [[]]))
+    held = [
+        curve[1][np.maximum(np.searchsorted(curve[0], steps, "right") - 1, 0)] for curve in curves
+    ]
+    return np.array(
+        [
+            (step, *(estimate(at) or ()))
+            for step, at in zip(steps, zip(*held, strict=True), strict=True)
+        ],
+        float,
+    )

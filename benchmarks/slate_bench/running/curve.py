@@ -1,0 +1,64 @@
+"""The progress hook, which scores a training agent at log-spaced steps."""
+
+import math
+import time
+from collections.abc import Mapping
+from typing import Any, SupportsFloat
+
+from slate_agents import Agent
+from slate_bench.running.events import Event, Listener
+from slate_bench.running.scoring import Judge
+
+_POINTS = 20  # at most, with the first step and the last
+_SLATES = 2000  # scored at each point
+_SECONDS_BETWEEN_EVENTS = 0.25
+
+
+class CurveRecorder:
+    """The true score goes to the results by a side door: the agent's call returns nothing."""
+
+    def __init__(self, agent: Agent, judge: Judge, listener: Listener) -> None:
+        self._agent, self._judge, self._listener = agent, judge, listener
+        self._points: list[dict[str, float]] = []
+        self._next_step, self._next_event = 0.0, 0.0
+        self.seconds = 0.0  # spent scoring, which is not training time
+
+    def __call__(self, step: int, steps: int, losses: Mapping[str, SupportsFloat]) -> None:
+        now = time.perf_counter()
+        point = None
+        if step >= self._next_step:
+            point = {name: _number(value) for name, value in losses.items()}
+            now = time.perf_counter()  # reading a loss waits for the GPU, which was training
+            point |= {"step": float(step), **self._scores()}
+            self._points.append(point)
+            grown = max(step + 1, round(step * max(steps, 2) ** (1 / (_POINTS - 1))))
+            self._next_step = min(grown, steps) if step < steps else grown
+        elif now < self._next_event:
+            return
+        self._listener(Event(step / max(steps, step, 1), point))
+        self._next_event = now + _SECONDS_BETWEEN_EVENTS
+        self.seconds += time.perf_counter() - now
+
+    def columns(self) -> dict[str, list[float | None]]:
+        """The curve by name, to five digits. A missing or infinite loss is None."""
+        names = dict.fromkeys(name for point in self._points for name in point)
+        return {name: [_stored(name, point) for point in self._points] for name in names}
+
+    def _scores(self) -> dict[str, float]:
+        """Looking must not change what the agent goes on to draw."""
+        generator = self._agent.rng.bit_generator
+        state = generator.state
+        score, by_model, *_ = self._judge.verdict(self._agent, _SLATES)
+        generator.state = state
+        return {"score": score} | ({} if by_model is None else {"model_score": by_model})
+
+
+def _number(value: Any) -> float:
+    return float(value.item() if hasattr(value, "item") else value)
+
+
+def _stored(name: str, point: dict[str, float]) -> float | None:
+    value = point.get(name, math.nan)
+    if not math.isfinite(value):
+        return None
+    return value if name == "step" else float(f"{value:.5g}")

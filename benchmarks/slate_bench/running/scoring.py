@@ -1,0 +1,64 @@
+"""The judge: an agent's slates, valued by the true world."""
+
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from slate_agents import Agent
+from slate_bench.errors import AgentError
+from slate_env import OneStepWorld, streams
+from slate_env.arrays import Ids
+from slate_env.ids import as_slates
+from slate_env.response.model import ResponseModel
+from slate_env.worlds.response import ResponseWorld
+
+_BATCH = 10_000  # observations in one call of `act`
+
+
+class Verdict(NamedTuple):
+    score: float
+    model_score: float | None  # by the response model that the paper's agents fit
+    distinct_slates: int
+    seconds_per_slate: float
+
+
+class Judge:
+    """Holds the users who arrive to be scored. They are the same for every agent of a seed."""
+
+    def __init__(self, world: OneStepWorld, seed: int, n_slates: int) -> None:
+        self.world = world
+        self._streams = streams.for_purpose(seed, "scoring", n_slates)
+        self.users: Ids = world.start(self._streams)
+        # A 64-bit hash of each slate sorts far faster than the slates do.
+        self._multipliers = streams.from_seed(1, world.slate_size) | np.uint64(1)
+
+    def verdict(self, agent: Agent, n_slates: int | None = None) -> Verdict:
+        users = self.users[:n_slates]
+        start = time.perf_counter()
+        batches = np.split(users, range(_BATCH, len(users), _BATCH))
+        slates = np.concatenate([self._ask(agent, batch) for batch in batches])
+        seconds = time.perf_counter() - start
+        score = float(self.world.expected_reward(slates, users).mean())
+        hashes = slates.view(np.uint64) @ self._multipliers
+        distinct = 1 + int(np.count_nonzero(np.diff(np.sort(hashes))))
+        model_score = None
+        if isinstance(model := getattr(agent, "response_model", None), ResponseModel):
+            # The model is slow, so it answers once for each different pair of slate and user.
+            _, rows, counts = np.unique(hashes + users.view(np.uint64), True, return_counts=True)
+            values = ResponseWorld(model).expected_reward(slates[rows], users[rows])
+            model_score = float(np.average(values, weights=counts))
+        return Verdict(score, model_score, distinct, seconds / len(users))
+
+    def uniform_score(self) -> float:
+        slates = streams.integers(self._streams.copy(), self.world.n_items, self.world.slate_size)
+        return float(self.world.expected_reward(slates, self.users).mean())
+
+    def _ask(self, agent: Agent, users: Ids) -> Ids:
+        agent.reset(np.ones(len(users), np.bool_))
+        answer = agent.act(users.copy())
+        try:
+            shape = len(users), self.world.slate_size
+            return as_slates(answer, self.world.n_items, shape).copy()  # it may reuse its array
+        except (ValueError, TypeError, RuntimeError) as error:
+            raise AgentError(f"act returned an invalid slate: {error}") from None

@@ -1,0 +1,66 @@
+"""One run, start to end, in this process."""
+
+import random
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from slate_agents import Agent
+from slate_agents.baselines import Oracle
+from slate_bench.results import Run, Scores
+from slate_bench.running.curve import CurveRecorder
+from slate_bench.running.events import Listener, ignore
+from slate_bench.running.scoring import Judge
+from slate_bench.tasks import make_task
+from slate_env import streams
+
+
+def train_and_score(cls: type[Agent], run: Run, listener: Listener = ignore) -> Scores:
+    task = make_task(run.definition, run.seed)
+    judge = Judge(task.world, run.seed, run.definition.scored_slates)
+    optimum, uniform = task.world.optimum(), judge.uniform_score()
+    agent_seed = int(streams.for_purpose(run.seed, "agent")[0]) >> 32
+
+    with _repeatable(agent_seed):
+        start = time.perf_counter()
+        agent = cls(task.problem, run.settings, seed=agent_seed, device=run.device)
+        agent.on_progress = curve = CurveRecorder(agent, judge, listener)
+        if type(agent) is Oracle:
+            agent.see(task.world)
+        else:
+            agent.fit(task.logs)
+        train_seconds = time.perf_counter() - start - curve.seconds + agent.borrowed_seconds
+        verdict = judge.verdict(agent)
+
+    return Scores(
+        score=verdict.score,
+        optimum=float(optimum.rewards[judge.users].mean()),
+        optimum_exact=optimum.exact,
+        uniform=uniform,
+        distinct_slates=verdict.distinct_slates,
+        train_seconds=round(train_seconds, 4),
+        seconds_per_slate=float(f"{verdict.seconds_per_slate:.3g}"),
+        curve=curve.columns(),
+        model_score=verdict.model_score,
+    )
+
+
+@contextmanager
+def _repeatable(seed: int) -> Iterator[None]:
+    """One thread, and seeded global generators for agents that use them. All is put back after."""
+    with ExitStack() as undo:
+        undo.callback(random.setstate, random.getstate())
+        undo.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        if torch := sys.modules.get("torch"):
+            undo.callback(torch.set_num_threads, torch.get_num_threads())
+            undo.callback(torch.set_rng_state, torch.get_rng_state())
+            torch.set_num_threads(1)
+            torch.manual_seed(seed)
+        undo.enter_context(threadpool_limits(1))
+        yield

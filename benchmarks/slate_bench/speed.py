@@ -1,0 +1,153 @@
+"""Our rates beside the peers', measured in turns so that a noisy machine slows all alike."""
+
+import importlib.util
+import itertools
+import json
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+from threadpoolctl import threadpool_limits
+
+import slate_env
+from slate_bench.machine import describe_machine
+from slate_bench.terminal import say, text_table
+
+_ROUNDS = 5
+_SIZE: dict[str, Any] = {"n_items": 1000, "slate_size": 10}  # as SARDINE's
+_PEER = "SARDINE SlateTopK-Bored-v0"
+
+
+class Case(NamedTuple):
+    work: Callable[[], object]
+    slates: int  # or steps, in one call of `work`
+
+
+def measure(seconds: float) -> dict[str, Any]:
+    with threadpool_limits(1):
+        cases = _cases()
+        for case in cases.values():
+            case.work()  # compiles
+        rounds = [
+            {name: _rate(case, seconds / _ROUNDS) for name, case in cases.items()}
+            for _ in range(_ROUNDS)
+        ]
+    rates = {name: statistics.median(rates[name] for rates in rounds) for name in cases}
+    return {
+        "rates": rates,
+        "times_sardine": {name: rates[name] / rates[_PEER] for name in rates if _PEER in rates},
+        "starts": {
+            "SlateSim-v0": _start("SlateSim-v0", n_items=1000),
+            "SlateSimPersonal-v0, 2 million items": _start(
+                "SlateSimPersonal-v0", n_items=2_000_000
+            ),
+        },
+        "machine": describe_machine(),
+    }
+
+
+def table(figures: dict[str, Any]) -> str:
+    ratios = {name: f"{ratio:,.1f}" for name, ratio in figures["times_sardine"].items()}
+    rates = [
+        (name, f"{rate:,.0f}", ratios.get(name, "–")) for name, rate in figures["rates"].items()
+    ]
+    starts = [
+        (
+            name,
+            f"{s['seconds']:.2f}",
+            f"{s['make_seconds']:.2f}",
+            f"{s['megabytes']:.0f}",
+            "yes" if s["torch"] else "no",
+        )
+        for name, s in figures["starts"].items()
+    ]
+    start_headings = (
+        "in a new process",
+        "import to first step, s",
+        "of that, make",
+        "peak MB",
+        "PyTorch",
+    )
+    parts = (
+        text_table(("k = 10, n = 1,000", "steps a second", "× SARDINE"), rates, right=(1, 2)),
+        text_table(start_headings, starts, right=(1, 2, 3, 4)),
+        ", ".join(f"{name} {value}" for name, value in figures["machine"].items()),
+    )
+    return "\n\n".join(parts)
+
+
+def _cases() -> dict[str, Case]:
+    cases = {"CartPole-v1": _single(gym.make("CartPole-v1"))}
+    if importlib.util.find_spec("sardine"):
+        cases[_PEER] = _single(gym.make("sardine:sardine/SlateTopK-Bored-v0"))
+    else:
+        say("SARDINE is not installed, so there are no ratios: pip install sardine-rec")
+    for env_id in ("SlateSim-v0", "SlateSimPersonal-v0"):
+        cases[f"{env_id}: reset + step"] = _single(gym.make(env_id, **_SIZE))
+        cases[f"{env_id}: step of 4,096"] = _batched(gym.make_vec(env_id, 4096, **_SIZE))
+        cases[f"{env_id}: collect_logs"] = _logs(slate_env.make_world(env_id, **_SIZE), 1_000_000)
+    return cases
+
+
+def _single(env: gym.Env[Any, Any]) -> Case:
+    """Random actions, drawn beforehand, and a reset after each episode."""
+    env.reset(seed=0)
+    env.action_space.seed(0)
+    actions = [env.action_space.sample() for _ in range(500)]
+
+    def work() -> None:
+        for action in actions:
+            _, _, terminated, truncated, _ = env.step(action)
+            if terminated or truncated:
+                env.reset()
+
+    return Case(work, len(actions))
+
+
+def _batched(envs: gym.vector.VectorEnv[Any, Any, Any]) -> Case:
+    envs.reset(seed=0)
+    envs.action_space.seed(0)
+    actions = itertools.cycle([envs.action_space.sample() for _ in range(8)])
+    return Case(lambda: envs.step(next(actions)), envs.num_envs)
+
+
+def _logs(world: slate_env.World, n_slates: int) -> Case:
+    return Case(lambda: slate_env.collect_logs(world, n_slates), n_slates)
+
+
+def _rate(case: Case, seconds: float) -> float:
+    start, calls = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - start) < seconds or not calls:
+        case.work()
+        calls += 1
+    return calls * case.slates / elapsed
+
+
+_START = """
+import json, re, sys, time
+start = time.perf_counter()
+import gymnasium as gym, slate_env
+imported = time.perf_counter()
+env = gym.make(sys.argv[1], **json.loads(sys.argv[2]))
+made = time.perf_counter()
+env.reset(seed=0)
+env.step(env.action_space.sample())
+end = time.perf_counter()
+try:  # getrusage would report the parent's peak, which a new process inherits
+    peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024 / 1e6
+except OSError:
+    peak = float("nan")
+print(json.dumps({"seconds": end - start, "make_seconds": made - imported, "megabytes": peak,
+                  "torch": "torch" in sys.modules}))
+"""
+
+
+def _start(env_id: str, **arguments: Any) -> dict[str, Any]:
+    """A new process, from its import to its first step, the second time that it runs."""
+    command = [sys.executable, "-P", "-c", _START, env_id, json.dumps(arguments)]
+    figures: dict[str, Any] = json.loads([subprocess.check_output(command) for _ in range(2)][1])
+    return figures

@@ -1,0 +1,69 @@
+"""Checking results that someone else made."""
+
+import dataclasses
+from collections.abc import Iterator
+from contextlib import chdir, closing
+from pathlib import Path
+
+from slate_agents.registry import AGENTS
+from slate_bench.entries import Entry, find_entry
+from slate_bench.errors import UsageError
+from slate_bench.reporting.leaderboard import Row, build
+from slate_bench.results import read_folder
+from slate_bench.running.job import make_job
+from slate_bench.running.workers import Pool
+from slate_bench.tasks import LEADERBOARD_SEEDS, TASKS
+
+
+def check_submission(
+    folder: Path, agent: str | None, seed: int, tolerance: float
+) -> Iterator[tuple[bool, str]]:
+    """For each row of the folder: whether it stands, and what was found. This runs their code."""
+    boards = build(read_folder(folder)).boards
+    with closing(Pool()) as pool:
+        for row in (place.row for board in boards for place in board.places):
+            title = f"{row.agent} on {row.run.task}"
+            try:
+                _require_whole(row)
+                entry = find_entry(agent) if agent else _entry_in(folder, row)
+                yield True, f"{title}: {_rerun(pool, entry, row, seed, tolerance)}"
+            except ValueError as error:
+                yield False, f"{title}: {error}"
+
+
+def _require_whole(row: Row) -> None:
+    if TASKS.get(row.run.task) != row.run.definition:
+        raise UsageError("its task is not defined as this version of slate-env defines it")
+    if missing := [str(seed) for seed in LEADERBOARD_SEEDS if seed not in row.by_seed]:
+        raise UsageError(f"these seeds are missing or failed: {', '.join(missing)}")
+
+
+def _entry_in(folder: Path, row: Row) -> Entry:
+    module, _, class_name = row.run.target.partition(":")
+    with chdir(folder):
+        files = [path for path in Path().glob("*.py") if module in _import_names(path)]
+        return find_entry(f"{files[0] if files else module}:{class_name}")
+
+
+def _import_names(path: Path) -> tuple[str, str]:
+    """A file that would hide an installed module is imported under the second name."""
+    name = path.stem.replace(".", "_")
+    return name, f"{name}_"
+
+
+def _rerun(pool: Pool, entry: Entry, row: Row, seed: int, tolerance: float) -> str:
+    # A reference agent's code is the installed one, and its score alone shows whether it agrees.
+    if entry.name not in AGENTS and entry.code != row.run.code:
+        raise UsageError("the agent's code is not the code that made these results")
+    entry = dataclasses.replace(entry, settings=row.run.settings)
+    again = pool.perform(make_job(entry, row.run.task, seed, row.run.device))
+    if not again.scores:
+        raise UsageError(f"the rerun of seed {seed} failed: {again.error}")
+    claimed = next(result for result in row.results if result.run.seed == seed)
+    finding = (
+        f"seed {seed} scores {again.scores.score:.6f}, and {row.scores[seed]:.6f} was submitted"
+    )
+    if abs(again.scores.score - row.scores[seed]) > tolerance:
+        differences = {k: v for k, v in claimed.machine.items() if again.machine.get(k) != v}
+        raise UsageError(finding + (f"; that was with {differences}" if differences else ""))
+    return finding

@@ -1,0 +1,1 @@
+"""Bayesian optimisation of settings (Snoek, Larochelle and Adams, 2012)."""

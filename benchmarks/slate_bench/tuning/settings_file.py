@@ -1,0 +1,32 @@
+"""The JSON file that `tune` writes and `run --settings` reads."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from slate_bench.errors import UsageError
+from slate_env.files import Format, written_whole
+
+_FORMAT = Format("settings", 1)
+
+
+def write_settings(path: Path, agent: str, settings: dict[str, Any], **record: Any) -> None:
+    with written_whole(path) as scratch:
+        stamped = _FORMAT.stamp({"agent": agent, "settings": settings, **record})
+        scratch.write_text(json.dumps(stamped, indent=2) + "\n")
+
+
+def read_settings(path: Path) -> tuple[str | None, dict[str, Any]]:
+    """The agent that the file is for, and its settings. A plain object of settings names none."""
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise UsageError(f"{path} is not JSON: {error}") from None
+    if not isinstance(content, dict):
+        raise UsageError(f'{path} must hold one object, such as {{"beta": 0.1}}')
+    if "format_version" not in content:
+        return None, content
+    fields = _FORMAT.check(content, path)
+    if not isinstance(fields.get("settings"), dict):
+        raise UsageError(f'{path} must hold an object under "settings"')
+    return fields.get("agent"), fields["settings"]

@@ -1,0 +1,170 @@
+"""An Optuna study whose trials are the benchmark's own runs."""
+
+import dataclasses
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import filelock
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.trial import FrozenTrial, TrialState
+from sqlalchemy import URL
+
+from slate_agents.settings import Range
+from slate_bench.entries import Entry
+from slate_bench.errors import UsageError
+from slate_bench.results import Result
+from slate_bench.running.job import Job
+from slate_bench.running.runner import Runner
+from slate_bench.terminal import say
+
+
+@contextmanager
+def open_study(folder: Path, name: str) -> Iterator[optuna.Study]:
+    """The folder's study of this name, new or as it was left, for this command alone."""
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / "study.lock", blocking=False).acquire()
+    except filelock.Timeout:
+        raise UsageError(
+            f"another command is tuning in {folder}: wait for it, or use --out"
+        ) from None
+    with lock:
+        url = URL.create("sqlite", database=str(folder / "study.db"))
+        storage = optuna.storages.RDBStorage(url.render_as_string())
+        try:
+            yield optuna.create_study(
+                storage=storage, study_name=name, direction="maximize", load_if_exists=True
+            )
+        finally:
+            storage.engine.dispose()
+
+
+def search_space(entry: Entry, fixed: Iterable[str]) -> dict[str, BaseDistribution]:
+    """The declared ranges, without the settings that the user fixed."""
+    space = {
+        name: _distribution(declared, entry.settings[name])
+        for name, declared in entry.ranges.items()
+        if name not in set(fixed)
+    }
+    if not space:
+        raise UsageError(
+            f"{entry.name} has nothing to tune: declare ranges with slate_agents.tunable"
+        )
+    return space
+
+
+def _distribution(declared: Range, default: Any) -> BaseDistribution:
+    low, high, log, choices = declared
+    if low is None or high is None:
+        return CategoricalDistribution(choices)
+    if isinstance(default, int):
+        return IntDistribution(math.ceil(low), math.floor(high), log)
+    return FloatDistribution(low, high, log)
+
+
+def ended_trials(study: optuna.Study) -> list[FrozenTrial]:
+    """Those with a score and those whose runs failed, but not one that never got settings."""
+    return [t for t in study.trials if t.state is TrialState.COMPLETE or "error" in t.user_attrs]
+
+
+class Tuner:
+    """Keeps the workers busy with trials. A trial's score is its mean over the same few seeds."""
+
+    def __init__(
+        self,
+        study: optuna.Study,
+        entry: Entry,
+        space: dict[str, BaseDistribution],
+        jobs_for: Callable[[Entry], list[Job]],
+        runner: Runner,
+    ) -> None:
+        self._study, self._entry, self._space = study, entry, space
+        self._jobs_for, self._runner = jobs_for, runner
+        # By version of the agent: the trials that wait for it, its jobs, and their results so far.
+        self._trials: dict[str, list[int]] = defaultdict(list)
+        self._missing: dict[str, int] = {}
+        self._results: dict[str, list[Result]] = {}
+
+    def tune(self, trials: int, slots: int) -> None:
+        """Go on until `trials` have ended, those of earlier commands included."""
+        if not self._study.trials:
+            self._study.enqueue_trial(self._defaults())
+        for trial in self._study.get_trials(
+            states=[TrialState.RUNNING]
+        ):  # an interrupted command's
+            if trial.params.keys() == self._space.keys():
+                self._start(trial.number, trial.params)
+            else:
+                self._study.tell(trial.number, state=TrialState.FAIL)
+        results = self._runner.results()
+        while True:
+            waiting = sum(map(len, self._trials.values()))
+            if (
+                len(ended_trials(self._study)) + waiting < trials
+                and sum(self._missing.values()) < slots
+            ):
+                fresh = self._study.ask(self._space)
+                self._start(fresh.number, fresh.params)
+            elif waiting:
+                self._take(next(results))
+            else:
+                return
+
+    def _defaults(self) -> dict[str, Any]:
+        """The first trial. A default outside its range is left to the sampler."""
+        defaults = {name: self._entry.settings[name] for name in self._space}
+        return {
+            name: value
+            for name, value in defaults.items()
+            if _within(self._entry.ranges[name], value)
+        }
+
+    def _start(self, number: int, params: dict[str, Any]) -> None:
+        jobs = self._jobs_for(
+            dataclasses.replace(self._entry, settings=self._entry.settings | params)
+        )
+        version = jobs[0].run.version()
+        self._trials[version].append(number)
+        if version not in self._missing:  # two trials may have drawn the same settings
+            self._missing[version], self._results[version] = len(jobs), []
+            for result in self._runner.submit(jobs):
+                self._take(result)
+
+    def _take(self, result: Result) -> None:
+        version = result.run.version()
+        self._results[version].append(result)
+        self._missing[version] -= 1
+        if not self._missing[version]:
+            del self._missing[version]
+            results = sorted(self._results.pop(version), key=lambda result: result.run.seed)
+            for number in self._trials.pop(version):
+                self._tell(number, results)
+
+    def _tell(self, number: int, results: list[Result]) -> None:
+        record = optuna.Trial(self._study, self._study.trials[number]._trial_id)
+        if errors := [result.error for result in results if not result.scores]:
+            record.set_user_attr("error", errors[0])
+            self._study.tell(number, state=TrialState.FAIL)
+            say(f"trial {number} failed: {errors[0]}")
+            return
+        scores = [result.scores for result in results if result.scores]
+        record.set_user_attr("seconds", fmean(s.train_seconds for s in scores))
+        self._study.tell(number, score := fmean(s.score for s in scores))
+        say(f"trial {number}: {score:.3f}; the best is {self._study.best_value:.3f}")
+
+
+def _within(declared: Range, value: Any) -> bool:
+    low, high, _, choices = declared
+    return value in choices if low is None or high is None else bool(low <= value <= high)
