@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import json
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
@@ -20,6 +21,7 @@ class Range(NamedTuple):
     high: float | None
     log: bool
     choices: tuple[Any, ...]
+    whole: bool = False
 
 
 def tunable(
@@ -43,8 +45,11 @@ def tunable(
 
 
 def ranges(settings_class: type[Any]) -> dict[str, Range]:
-    fields = dataclasses.fields(settings_class)
-    return {field.name: field.metadata["range"] for field in fields if "range" in field.metadata}
+    return {
+        field.name: field.metadata["range"]._replace(whole=field.type in (int, "int"))
+        for field in dataclasses.fields(settings_class)
+        if "range" in field.metadata
+    }
 
 
 def make_settings(settings_class: type[T], values: Mapping[str, Any]) -> T:
@@ -62,14 +67,15 @@ def make_settings(settings_class: type[T], values: Mapping[str, Any]) -> T:
     try:
         return msgspec.convert(plain(read), settings_class, strict=False)
     except msgspec.ValidationError as error:
-        raise ValueError(
-            f"bad settings {read}: {error}" if "$." in str(error) else str(error)
-        ) from None
+        raise ValueError(f"in the settings {read}: {error}") from None
 
 
 def plain(settings: Any) -> dict[str, Any]:
-    """Settings as the values that JSON holds."""
-    values: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(settings, enc_hook=_unwrap))
+    """A settings dataclass or a dict, as the values that JSON holds. Infinity becomes text."""
+    if dataclasses.is_dataclass(settings) and not isinstance(settings, type):
+        settings = dataclasses.asdict(settings)
+    text = json.dumps(msgspec.to_builtins(dict(settings), enc_hook=_unwrap))
+    values: dict[str, Any] = json.loads(text, parse_constant=str)
     return values
 
 

@@ -41,7 +41,7 @@ def evaluate(
     chosen = seeds if isinstance(seeds, Iterable) else range(whole_number("seeds", seeds, 1))
     if not (chosen := sorted({whole_number("seed", seed, 0) for seed in chosen})):
         raise ValueError("seeds must hold one seed or more, got none")
-    values = plain(settings or {})
+    values = plain({} if settings is None else settings)
     results = []
     for seed in chosen:
         with ExitStack() as stack:

@@ -47,7 +47,10 @@ def on_tastes(name, device):
 
 
 def test_it_beats_random_on_a_tiny_world(name):
-    world, users = make_world("SlateSim-v0", n_items=8, slate_size=3, sigma=0.2), np.zeros(2000, int)
+    world, users = (
+        make_world("SlateSim-v0", n_items=8, slate_size=3, sigma=0.2),
+        np.zeros(2000, int),
+    )
     mine, random = (world.expected_reward(trained(n, world).act(users)) for n in (name, "random"))
     assert mine.mean() > random.mean() + 0.5
 

@@ -54,7 +54,7 @@ def open_study(folder: Path, name: str) -> Iterator[optuna.Study]:
 def search_space(entry: Entry, fixed: Iterable[str]) -> dict[str, BaseDistribution]:
     """The declared ranges, without the settings that the user fixed."""
     space = {
-        name: _distribution(declared, entry.settings[name])
+        name: _distribution(declared)
         for name, declared in entry.ranges.items()
         if name not in set(fixed)
     }
@@ -65,11 +65,11 @@ def search_space(entry: Entry, fixed: Iterable[str]) -> dict[str, BaseDistributi
     return space
 
 
-def _distribution(declared: Range, default: Any) -> BaseDistribution:
-    low, high, log, choices = declared
+def _distribution(declared: Range) -> BaseDistribution:
+    low, high, log, choices, whole = declared
     if low is None or high is None:
         return CategoricalDistribution(choices)
-    if isinstance(default, int):
+    if whole:
         return IntDistribution(math.ceil(low), math.floor(high), log)
     return FloatDistribution(low, high, log)
 
@@ -166,5 +166,5 @@ class Tuner:
 
 
 def _within(declared: Range, value: Any) -> bool:
-    low, high, _, choices = declared
+    low, high, _, choices, _ = declared
     return value in choices if low is None or high is None else bool(low <= value <= high)

@@ -1,0 +1,65 @@
+import json
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+DASK = str(Path(sys.executable).with_name("dask"))
+LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+# On the worker whose folder holds "doomed", it says so and never ends.
+AGENT = """
+def fit(self, logs):
+    import helper
+    if os.path.exists("doomed"):
+        open("caught", "w").close()
+        time.sleep(600)
+    self.slate = helper.best(logs)
+    self.progress(1, 1, loss=0.5)
+
+def act(self, observations):
+    return (self.slate + (self.rng.random((len(observations), 10)) < 0.1)) % 100
+"""
+
+
+@pytest.fixture
+def cluster(tmp_path_factory, desk):
+    """A scheduler and two workers, each in a folder of its own."""
+    with ExitStack() as stack:
+
+        def start(*words):
+            folder = tmp_path_factory.mktemp("dask")
+            log = stack.enter_context((folder / "log").open("w"))
+            process = stack.enter_context(
+                subprocess.Popen([DASK, *words, *LOCAL], cwd=folder, stderr=log)
+            )
+            stack.callback(process.kill)
+            return process, folder
+
+        _, home = start("scheduler", "--port", "0", "--scheduler-file", "scheduler.json")
+        contact = home / "scheduler.json"
+        desk.wait_until(lambda: contact.exists() and contact.read_text().strip().endswith("}"))
+        address = json.loads(contact.read_text())["address"]
+        workers = [start("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(2)]
+        desk.wait_until(lambda: all("Registered to" in (f / "log").read_text() for _, f in workers))
+        yield address, workers
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_scores(desk, cluster):
+    address, ((victim, victims_folder), _) = cluster
+    (victims_folder / "doomed").touch()
+    desk.write("code/helper.py", "def best(logs): return logs.slates[logs.rewards.argmax()]")
+    options = f"--agent {desk.agent(AGENT, file='code/mine.py')} --agent position-table --seeds 4"
+    desk.run(f"{options} --out local")
+
+    with desk.start(f"run --task sim-100-scarce {options} --scheduler {address}") as command:
+        desk.wait_until((victims_folder / "caught").exists)
+        (desk.folder / "code").rename(desk.folder / "gone")  # no shared disk
+        victim.kill()
+        _, err = command.communicate(timeout=200)
+    assert command.returncode == 0, err
+    remote, local = desk.report(), desk.report("local")
+    assert len(remote["Mine"]["scores"]) == 4
+    assert [row["scores"] for row in remote.values()] == [row["scores"] for row in local.values()]
+    assert len(list(desk.folder.glob("results/tensorboard/*/Mine*/*/events*"))) == 4

@@ -1,0 +1,117 @@
+import csv
+import dataclasses
+import io
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from scipy import stats
+
+from slate_bench.reporting.formats import records, render
+from slate_bench.reporting.leaderboard import build, estimate
+from slate_bench.tasks import TASKS
+
+
+def rows(*results, reference=()):
+    return {row["agent"]: row for row in records(build(sum(results, []), reference))}  # noqa: RUF017
+
+
+@given(st.integers(2, 12), st.floats(0, 1))
+def test_intervals_and_significance_equal_scipys(count, gap):
+    a, b = np.random.default_rng(count).normal(size=(2, count))
+    test, lead = stats.ttest_rel(a + gap, b), estimate(a + gap - b)
+    assert (lead.low, lead.high) == pytest.approx(test.confidence_interval())
+    assert lead.excludes_zero == (test.pvalue < 0.05)
+
+
+def test_a_small_steady_lead_is_significant_though_the_intervals_overlap(made_up):
+    board = rows(made_up("b", [3, 6, 9]), made_up("a", [3.1, 6.11, 9.1]), made_up("c", [5, 4, 6]))
+    assert [(name, row["rank"], row["lead_significant"]) for name, row in board.items()] == [
+        ("a", 1, True),
+        ("b", 2, False),
+        ("c", 3, None),
+    ]
+    assert (board["b"]["next_agent"], board["b"]["lead"], board["b"]["normalised"]) == ("c", 1, 0.5)
+    interval = stats.t.interval(0.95, 2, 6, stats.sem([3, 6, 9]))
+    assert (board["b"]["ci_low"], board["b"]["ci_high"]) == pytest.approx(interval)
+
+
+def test_agents_are_ranked_on_the_seeds_that_they_share(made_up):
+    board = rows(made_up("few", {0: 4}), made_up("many", [3, 9, 9]))
+    assert (board["few"]["rank"], board["few"]["lead"], board["few"]["ci_low"]) == (1, 1, None)
+
+
+def test_the_reference_joins_on_the_users_tasks_and_seeds_only(made_up):
+    reference = (
+        made_up("ours", [1, 2, 9]) + made_up("both", [1, 1]) + made_up("far", [5], "personal")
+    )
+    board = rows(made_up("both", [3, 4]), reference=reference)
+    assert {name: row["mean"] for name, row in board.items()} == {"both": 3.5, "ours": 1.5}
+
+
+def test_different_definitions_of_a_task_are_never_mixed(made_up):
+    other = dataclasses.replace(TASKS["sim-100"], budget=5)
+    found = records(
+        build(made_up("a", [3]) + made_up("a", [9], definition=other), made_up("b", [1]))
+    )
+    assert sorted((row["task"][:8], row["mean"]) for row in found) == [
+        ("sim-100", 1),
+        ("sim-100", 3),
+        ("sim-100@", 9),
+    ]
+
+
+def test_versions_are_not_mixed_and_namesakes_are_kept_apart(made_up):
+    old, new = made_up("a", [1, 1, 1], code="old"), made_up("a", [5], code="new", time=1.0)
+    assert (rows(new, old)["a"]["scores"], build(new + old).superseded) == ({0: 5}, 3)
+    assert list(rows(new, made_up("a", [2], target="b:A"))) == ["a (mine:Mine)", "a (b:A)"]
+
+
+def test_failed_seeds_are_shown_and_a_success_outranks_a_later_failure(made_up):
+    results = made_up("flaky", [9, None]) + made_up("dead", [None]) + made_up("fine", [3, 3])
+    board = rows(results, made_up("fine", [None], time=5.0))
+    assert [(row["rank"], row["mean"], row["failures"]) for row in board.values()] == [
+        (1, 3, {}),
+        (None, None, {0: "it broke"}),
+        (None, 9, {1: "it broke"}),
+    ]
+    for format_name in ("table", "markdown", "csv", "json", "html"):
+        assert "it broke" in render(build(results), format_name)
+
+
+def test_the_overall_rank_needs_every_task(made_up):
+    results = made_up("all", [4]) + made_up("all", [8], "personal") + made_up("one", [10])
+    overall = [standing[:3] for standing in build(results).overall()]
+    assert overall == [(1, "all", 0.5), (None, "one", None)]
+
+
+NAMES = [
+    "=1+1",
+    " @SUM(A1)",
+    "-2",
+    "a|b",
+    "<b>x</b>",
+    "[x](y) *z* `c`",
+    "[red]\\",
+    'a,"b"',
+    "&amp;",
+]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_name_stays_text(made_up, name):
+    board = build(made_up(name, [5, 6]))
+    assert json.loads(render(board, "json"))[0]["agent"] == name
+    assert name in render(board, "table")
+    (row,) = csv.DictReader(io.StringIO(render(board, "csv")))
+    assert row["agent"] == (f"'{name}" if name.strip()[0] in "=@-" else name)
+    tokens = MarkdownIt().enable("table").parse(render(board, "markdown"))
+    inline = [[(t.type, t.content) for t in token.children] for token in tokens if token.children]
+    assert [("text", name.strip())] in inline
+
+
+def test_a_name_cannot_steer_the_terminal(made_up):
+    assert "a [2J b" in render(build(made_up("a\x1b[2J\nb", [5])))

@@ -1,0 +1,69 @@
+"""The shipped reference results, and the check of results that others send."""
+
+import json
+
+import pytest
+
+import slate_bench
+from slate_agents import agent_class
+from slate_agents.settings import plain
+from slate_bench.reference import reference_results, ship
+from slate_bench.reporting.leaderboard import build
+from slate_bench.tasks import SUITES, TASKS
+
+SUITE = SUITES["reference"]
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    boards = build(reference_results()).boards
+    return {(board.task, place.row.agent): place.row for board in boards for place in board.places}
+
+
+def test_the_reference_is_whole_and_made_with_todays_tasks_and_defaults(shipped):
+    assert shipped.keys() == {(task, agent) for task in SUITE.tasks for agent in SUITE.agents}
+    for (task, agent), row in shipped.items():
+        assert list(row.scores) == list(range(SUITE.seeds))
+        assert (row.run.definition, row.run.settings) == (
+            TASKS[task],
+            plain(agent_class(agent).Settings()),
+        )
+
+
+@pytest.mark.parametrize("agent", ["random", "oracle", "position-table"])
+def test_a_rerun_agrees_with_the_reference(shipped, agent):
+    for task in ("sim-100-scarce", "personal"):
+        again = slate_bench.evaluate(agent, task, seeds=[7])
+        assert again.mean == pytest.approx(shipped[task, agent].scores[7], abs=1e-9)
+
+
+def test_report_without_a_folder_prints_the_reference(desk, shipped):
+    rows = json.loads(desk("report --format json").stdout)
+    assert {(r["task"], r["agent"]): r["mean"] for r in rows} == {
+        k: v.mean for k, v in shipped.items()
+    }
+
+
+def test_shipping_replaces_whole_rows_and_keeps_the_others(made_up, tmp_path):
+    ship(made_up("random", [1] * 20) + made_up("random", [2] * 20, "personal"), tmp_path)
+    ship(made_up("random", [3] * 20), tmp_path)
+    for results in (made_up("random", [4] * 19), made_up("random[x=1]", [4] * 20)):
+        with pytest.raises(ValueError, match="random"):
+            ship(results, tmp_path)
+    assert [r.scores.score for r in reference_results(tmp_path)] == [2] * 20 + [3] * 20
+
+
+def test_check_passes_an_honest_submission_and_nothing_else(desk):
+    options = f"--agent {desk.agent(file='entry/my-agent.py')} --out entry"
+    desk.run(f"{options} --seeds 19")
+    assert "missing or failed: 19" in desk("check entry", status=1).stdout
+    desk.run(f"{options} --seeds 20")
+    assert desk("check entry").stdout.startswith("ok   Mine on sim-100-scarce: seed")
+
+    (path,) = desk.folder.rglob("seed-3.json")
+    result = json.loads(path.read_text())
+    result["scores"]["score"] = 9.99
+    path.write_text(json.dumps(result))
+    assert "and 9.990000 was submitted" in desk("check entry --seed 3", status=1).stdout
+    desk.agent("changed = True", file="entry/my-agent.py")
+    assert "not the code that made these results" in desk("check entry", status=1).stdout
