@@ -5,6 +5,7 @@ import inspect
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -17,18 +18,34 @@ import slate_env
 
 IDS = [name for name in gym.registry if name.startswith("Slate")]
 pytestmark = pytest.mark.parametrize("env_id", IDS)
+# A fit takes a while, and its last digits depend on the processor. So a stored one stands in.
+MODEL = str(Path(__file__).parents[1] / "files" / "model-1.safetensors")
+BASE = {"SlateResponse-v0": {"model": MODEL, "n_items": 100}}
+
+
+def make(env_id, **arguments):
+    base = BASE.get(env_id, {})
+    if base and arguments.keys() & {"slate_size", "n_users", "model"}:
+        base = {"n_items": 3}  # only a new fit can have other sizes
+    return gym.make(env_id, **base | arguments)
+
 
 # An id's numbers never change. If a change moves these, it needs a new version suffix.
 PINNED = {
     "SlateSim-v0": (
         [(0, "1011000000"), (0, "0100000000"), (0, "0010001000")],
         3474,
-        3460.491688415,
+        pytest.approx(3460.491688415, rel=1e-12),
     ),
     "SlateSimPersonal-v0": (
         [(20, "0100010110"), (39, "0000101010"), (42, "0111100010")],
         3592,
-        3577.157509863,
+        pytest.approx(3577.157509863, rel=1e-12),
+    ),
+    "SlateResponse-v0": (
+        [(1, "0111110011"), (2, "0000101011"), (2, "1110101101")],
+        4821,
+        pytest.approx(4781.6034, rel=1e-6),
     ),
 }
 OTHER_VALUES = {
@@ -39,6 +56,7 @@ OTHER_VALUES = {
     "repeats": "ignore",
     "world_seed": 1,
     "n_users": 7,
+    "model": None,
 }
 
 
@@ -55,26 +73,26 @@ def play(env, seed=0, steps=30):
 
 
 def test_the_checkers_pass_without_a_warning(env_id):
-    check_env(gym.make(env_id).unwrapped)
-    check_for_sb3(gym.make(env_id), warn=True, skip_render_check=True)
+    check_env(make(env_id).unwrapped)
+    check_for_sb3(make(env_id), warn=True, skip_render_check=True)
 
 
 def test_its_numbers_hold_still(env_id):
-    env = gym.make(env_id, n_items=1000, world_seed=3)
+    env = make(env_id, n_items=1000, world_seed=3)
     logs = slate_env.collect_logs(env.unwrapped.world, 1000, seed=4)
     value = env.unwrapped.world.expected_reward(logs.slates, logs.users).sum()
-    assert (play(env, 5, 3), logs.rewards.sum(), round(value, 9)) == PINNED[env_id]
+    assert (play(env, 5, 3), logs.rewards.sum(), value) == PINNED[env_id]
 
 
 def test_the_same_seed_gives_the_same_run_and_leaves_global_generators_alone(env_id):
     before = np.random.get_state()  # noqa: NPY002
-    env = gym.make(env_id)
-    assert play(env, 1) == play(env, 1) == play(gym.make(env_id), 1) != play(env, 2)
+    env = make(env_id)
+    assert play(env, 1) == play(env, 1) == play(make(env_id), 1) != play(env, 2)
     np.testing.assert_equal(np.random.get_state(), before)  # noqa: NPY002
 
 
 def test_unseeded_runs_differ_and_an_assigned_generator_counts(env_id):
-    first, second = gym.make(env_id), gym.make(env_id)
+    first, second = make(env_id), make(env_id)
     assert play(first, None) != play(second, None)
     first.np_random, second.np_random = np.random.default_rng(1), np.random.default_rng(1)
     assert play(first, None) == play(second, None)
@@ -82,7 +100,7 @@ def test_unseeded_runs_differ_and_an_assigned_generator_counts(env_id):
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
 def test_a_copy_goes_on_as_the_original_does(env_id, clone):
-    env, envs = gym.make(env_id), gym.make_vec(env_id, 5)
+    env, envs = make(env_id), gym.make_vec(env_id, 5, **BASE.get(env_id, {}))
     play(env, steps=3)
     assert play(clone(env), None) == play(env, None)
     envs.reset(seed=0)
@@ -91,21 +109,21 @@ def test_a_copy_goes_on_as_the_original_does(env_id, clone):
 
 
 def test_each_argument_changes_behaviour(env_id):
-    env = gym.make(env_id)
+    env = make(env_id)
     for name in inspect.signature(type(env.unwrapped.world)).parameters:
-        assert play(gym.make(env_id, **{name: OTHER_VALUES[name]})) != play(env), name
+        assert play(make(env_id, **{name: OTHER_VALUES[name]})) != play(env), name
 
 
 @pytest.mark.parametrize(("n", "k"), [(1, 1), (1, 4), (5, 1)])
 def test_the_smallest_sizes_work(env_id, n, k):
-    env = gym.make(env_id, n_items=n, slate_size=k)
+    env = make(env_id, n_items=n, slate_size=k)
     check_env(env.unwrapped)
     assert {len(clicks) for _, clicks in play(env)} == {k}
     assert env.unwrapped.world.optimum().exact
 
 
 def test_one_slate_is_one_episode(env_id):
-    env = gym.make(env_id)
+    env = make(env_id)
     assert env.reset(seed=0)[1] == {}
     _, reward, terminated, truncated, info = env.step(range(10))
     assert (type(reward), terminated, truncated, list(info)) == (float, True, False, ["clicks"])
@@ -117,7 +135,7 @@ def test_one_slate_is_one_episode(env_id):
     [list, tuple, np.uint8, np.int32, np.float32, torch.tensor, lambda a: np.repeat(a, 2)[::2]],
 )
 def test_any_form_of_a_slate_is_the_same_slate(env_id, form):
-    env, slate = gym.make(env_id), np.arange(10)
+    env, slate = make(env_id), np.arange(10)
     env.reset(seed=0)
     expected = env.step(slate)
     env.reset(seed=0)
@@ -144,7 +162,7 @@ def test_any_form_of_a_slate_is_the_same_slate(env_id, form):
     ],
 )
 def test_a_bad_slate_is_named_and_changes_nothing(env_id, action, message):
-    env = gym.make(env_id, slate_size=2)
+    env = make(env_id, n_items=100, slate_size=2)
     play(env, steps=2)
     untouched = copy.deepcopy(env)
     with pytest.raises(ValueError, match=message):
@@ -153,7 +171,7 @@ def test_a_bad_slate_is_named_and_changes_nothing(env_id, action, message):
 
 
 def test_rendering_shows_the_slate_and_its_clicks(env_id):
-    text, picture = (gym.make(env_id, render_mode=mode) for mode in ("ansi", "rgb_array"))
+    text, picture = (make(env_id, render_mode=mode) for mode in ("ansi", "rgb_array"))
     for env in (text, picture):
         env.reset(seed=0)
         clicks = env.step(range(30, 40))[4]["clicks"]
@@ -169,7 +187,7 @@ def test_rendering_shows_the_slate_and_its_clicks(env_id):
 def test_it_steps_without_an_import_and_never_loads_pytorch(env_id):
     program = (
         "import sys, gymnasium as gym\n"
-        f"env = gym.make('slate_env:{env_id}')\n"
+        f"env = gym.make('slate_env:{env_id}', **{BASE.get(env_id, {})})\n"
         "env.reset(); env.step(env.action_space.sample())\n"
         "print({'torch', 'polars', 'slate_agents', 'slate_bench'} & set(sys.modules))"
     )
