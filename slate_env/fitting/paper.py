@@ -28,6 +28,7 @@ def fit_paper_model(
     logs: Logs,
     *,
     steps: int = 1500,
+    joint_steps: int | None = None,
     seed: int = 0,
     device: str = "cpu",
     advance: Callable[[float], object] = float,
@@ -36,7 +37,8 @@ def fit_paper_model(
 
     Training has two stages. For `steps` steps the clicks are taken as independent, which is the
     same softmax with a last layer of rank k. Those steps cost a third as much, and they find
-    users' tastes where the free softmax stalls. A tenth as many steps then free the last layer.
+    users' tastes where the free softmax stalls. Then `joint_steps` steps free the last layer:
+    by default a tenth as many, which is too few for logs whose clicks depend much on each other.
 
     `advance` is told the share of the work that each step has done.
     """
@@ -64,7 +66,7 @@ def fit_paper_model(
     def joint(weights: _Weights, rows: Tensor) -> Tensor:
         return cross_entropy(logits(weights, rows), numbers[rows])
 
-    joint_steps = math.ceil(steps / 10)
+    joint_steps = math.ceil(steps / 10) if joint_steps is None else joint_steps
     all_steps = steps + joint_steps
     dice = Dice(seed, device)
     order = torch.randperm(len(logs), generator=dice.generator, device=device)

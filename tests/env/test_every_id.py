@@ -15,6 +15,7 @@ from gymnasium.utils.env_checker import check_env
 from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
 import slate_env
+from slate_env.response import distilled
 
 IDS = [name for name in gym.registry if name.startswith("Slate")]
 pytestmark = pytest.mark.parametrize("env_id", IDS)
@@ -25,7 +26,7 @@ BASE = {"SlateResponse-v0": {"model": MODEL, "n_items": 100}}
 
 def make(env_id, **arguments):
     base = BASE.get(env_id, {})
-    if base and arguments.keys() & {"slate_size", "n_users", "model"}:
+    if base and arguments.keys() & {"slate_size", "n_users"}:
         base = {"n_items": 3}  # only a new fit can have other sizes
     return gym.make(env_id, **base | arguments)
 
@@ -56,7 +57,7 @@ OTHER_VALUES = {
     "repeats": "ignore",
     "world_seed": 1,
     "n_users": 7,
-    "model": None,
+    "model": MODEL,
 }
 
 
@@ -108,10 +109,14 @@ def test_a_copy_goes_on_as_the_original_does(env_id, clone):
     np.testing.assert_equal(clone(envs).step(slates), envs.step(slates))
 
 
-def test_each_argument_changes_behaviour(env_id):
-    env = make(env_id)
+def test_each_argument_changes_behaviour(env_id, monkeypatch, tmp_path):
+    monkeypatch.setenv("SLATE_ENV_CACHE", str(tmp_path))
+    monkeypatch.setattr(distilled, "_SLATES", 2000)
+    env = gym.make(env_id, n_items=20)
     for name in inspect.signature(type(env.unwrapped.world)).parameters:
-        assert play(make(env_id, **{name: OTHER_VALUES[name]})) != play(env), name
+        assert play(gym.make(env_id, **{"n_items": 20, name: OTHER_VALUES[name]})) != play(env), (
+            name
+        )
 
 
 @pytest.mark.parametrize(("n", "k"), [(1, 1), (1, 4), (5, 1)])

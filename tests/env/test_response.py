@@ -55,7 +55,9 @@ def test_the_fit_recovers_a_small_world(small):
 
 def test_clicks_that_come_together_are_learned_and_drawn_together():
     clicks = np.random.default_rng(0).integers(2, size=(20_000, 1)).repeat(2, axis=1)
-    world = ResponseWorld(fit_paper_model(Logs(np.zeros_like(clicks), clicks), steps=2000))
+    world = ResponseWorld(
+        fit_paper_model(Logs(np.zeros_like(clicks), clicks), steps=50, joint_steps=1500)
+    )
     drawn = collect_logs(world, 10_000).clicks
     assert (drawn[:, 0] == drawn[:, 1]).mean() > 0.95  # independent clicks: 0.5
     assert drawn.mean() == pytest.approx(0.5, abs=0.03)
