@@ -6,6 +6,8 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
+from slate_bench.errors import UsageError
+
 _PACKAGES = ("slate-env", "gymnasium", "numba", "numpy", "torch")
 
 
@@ -20,6 +22,18 @@ def describe_machine(device: str = "cpu") -> dict[str, str]:
 
         facts["gpu"] = torch.cuda.get_device_name(device)
     return facts
+
+
+def require_device(device: str) -> None:
+    if device == "cpu":
+        return
+    import torch
+
+    try:
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0]
+        raise UsageError(f"the device {device!r} cannot be used: {cause}") from None
 
 
 def _processor() -> str:

@@ -11,11 +11,16 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+import torch
 from threadpoolctl import threadpool_limits
 
 import slate_env
+from slate_agents import Problem
+from slate_agents.list_cvae import ListCVAE
 from slate_bench.machine import describe_machine
 from slate_bench.terminal import say, text_table
+from slate_env.fitting.descent import Dice, descend
+from slate_env.fitting.paper import fit_paper_model
 
 _ROUNDS = 5
 _SIZE: dict[str, Any] = {"n_items": 1000, "slate_size": 10}  # as SARDINE's
@@ -27,9 +32,11 @@ class Case(NamedTuple):
     slates: int  # or steps, in one call of `work`
 
 
-def measure(seconds: float) -> dict[str, Any]:
+def measure(seconds: float, device: str = "cpu") -> dict[str, Any]:
+    torch.set_num_threads(1)
     with threadpool_limits(1):
-        cases = _cases()
+        trainings = {f"list-cvae, {n:,} items": _training(n, device) for n in (1000, 10_000)}
+        cases = _cases() | trainings
         for case in cases.values():
             case.work()  # compiles
         rounds = [
@@ -37,8 +44,10 @@ def measure(seconds: float) -> dict[str, Any]:
             for _ in range(_ROUNDS)
         ]
     rates = {name: statistics.median(rates[name] for rates in rounds) for name in cases}
+    training = {name: rates.pop(name) for name in trainings}
     return {
         "rates": rates,
+        "training": training,
         "times_sardine": {name: rates[name] / rates[_PEER] for name in rates if _PEER in rates},
         "starts": {
             "SlateSim-v0": _start("SlateSim-v0", n_items=1000),
@@ -46,7 +55,7 @@ def measure(seconds: float) -> dict[str, Any]:
                 "SlateSimPersonal-v0", n_items=2_000_000
             ),
         },
-        "machine": describe_machine(),
+        "machine": describe_machine(device),
     }
 
 
@@ -55,6 +64,7 @@ def table(figures: dict[str, Any]) -> str:
     rates = [
         (name, f"{rate:,.0f}", ratios.get(name, "–")) for name, rate in figures["rates"].items()
     ]
+    training = [(name, f"{rate:,.0f}") for name, rate in figures["training"].items()]
     starts = [
         (
             name,
@@ -74,6 +84,7 @@ def table(figures: dict[str, Any]) -> str:
     )
     parts = (
         text_table(("k = 10, n = 1,000", "steps a second", "× SARDINE"), rates, right=(1, 2)),
+        text_table(("training, k = 5, batch 128", "steps a second"), training, right=[1]),
         text_table(start_headings, starts, right=(1, 2, 3, 4)),
         ", ".join(f"{name} {value}" for name, value in figures["machine"].items()),
     )
@@ -90,7 +101,37 @@ def _cases() -> dict[str, Case]:
         cases[f"{env_id}: reset + step"] = _single(gym.make(env_id, **_SIZE))
         cases[f"{env_id}: step of 4,096"] = _batched(gym.make_vec(env_id, 4096, **_SIZE))
         cases[f"{env_id}: collect_logs"] = _logs(slate_env.make_world(env_id, **_SIZE), 1_000_000)
+    model = fit_paper_model(_short_logs(1000), steps=10)  # its weights do not affect its speed
+    single, batch = (
+        gym.make("SlateResponse-v0", model=model),
+        gym.make_vec("SlateResponse-v0", 4096, model=model),
+    )
+    cases["SlateResponse-v0, k = 5: reset + step"] = _single(single)
+    cases["SlateResponse-v0, k = 5: step of 4,096"] = _batched(batch)
     return cases
+
+
+def _short_logs(n_items: int) -> slate_env.Logs:
+    world = slate_env.make_world("SlateSim-v0", n_items=n_items, slate_size=5)
+    return slate_env.collect_logs(world, 100_000)
+
+
+def _training(n_items: int, device: str) -> Case:
+    """Steps of List-CVAE with the paper's network, at batch 128."""
+    logs = _short_logs(n_items)
+    settings = {
+        "batch_size": 128,
+        "hidden": 128,
+        "prior": "learned",
+        "steps": 1,
+        "embedding_steps": 1,
+    }
+    agent = ListCVAE(Problem.from_logs(logs), settings, device=device)
+    agent.fit(logs)
+    dice = Dice(0, device)
+    steps = descend(agent.network.parameters(), agent.objective(logs, dice), dice, 10**9, 0.001)
+    # Reading the last loss waits for a GPU to finish.
+    return Case(lambda: [next(steps) for _ in range(50)][-1][1]["loss"].item(), 50)
 
 
 def _single(env: gym.Env[Any, Any]) -> Case:

@@ -16,7 +16,7 @@ from typing import IO, Any
 import slate_bench
 from slate_bench.entries import Entry, find_entry
 from slate_bench.errors import AgentError, UsageError
-from slate_bench.machine import describe_machine
+from slate_bench.machine import describe_machine, require_device
 from slate_bench.results import Result
 from slate_bench.running.events import Event, Listener
 from slate_bench.running.job import Job
@@ -25,8 +25,7 @@ from slate_env.lazy import MissingExtraError
 
 
 def configure(listener: Listener, entry: Entry, values: dict[str, Any], device: str) -> Entry:
-    if device != "cpu":
-        _require_device(device)
+    require_device(device)
     with entry.loaded() as cls:
         return entry.configured(cls, values)
 
@@ -38,16 +37,6 @@ def perform(listener: Listener, job: Job) -> Result:
         listener(Event(0.0))  # the time limit starts here, so that it leaves out the imports
         scores = train_and_score(cls, job.run, listener)
     return Result(job.run, scores, machine=describe_machine(job.run.device), time=time.time())
-
-
-def _require_device(device: str) -> None:
-    import torch
-
-    try:
-        torch.zeros(1, device=device).item()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).splitlines()[0]
-        raise UsageError(f"the device {device!r} cannot be used: {cause}") from None
 
 
 def main() -> None:

@@ -1,0 +1,37 @@
+"""A file of each format version that was ever released. They must always open."""
+
+from pathlib import Path
+
+from slate_agents import Agent
+from slate_bench.results import read_folder
+from slate_bench.tuning.settings_file import read_settings
+from slate_env import Logs
+from slate_env.response.model import ResponseModel
+
+FILES = Path(__file__).parent / "files"
+
+
+def test_logs_1():
+    logs = Logs.load(FILES / "logs-1.parquet")
+    assert logs.slates[0].tolist() == [0, 13, 16, 14, 6, 16, 1, 14, 4, 2]
+    assert (logs.rewards.tolist(), logs.item_ids[7], logs.n_users) == ([7, 6, 5, 5, 3], "007", 3)
+
+
+def test_model_1():
+    model = ResponseModel.load(FILES / "model-1.safetensors")
+    assert (model.n_items, model.slate_size, model.n_users, model.item_ids[7]) == (20, 10, 3, "007")
+
+
+def test_agent_1():
+    agent = Agent.load(FILES / "agent-1.safetensors")
+    assert agent.act([0, 1, 2])[1].tolist() == [6, 11, 17, 13, 5, 9, 17, 0, 10, 4]
+
+
+def test_result_1():
+    (result,) = read_folder(FILES / "results-1")
+    assert (result.run.agent, result.scores.score) == ("random", 3.157438321831117)
+
+
+def test_settings_1():
+    agent, settings = read_settings(FILES / "settings-1.json")
+    assert (agent, round(settings["cell_prior"])) == ("position-table", 32)
