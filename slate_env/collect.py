@@ -48,7 +48,8 @@ def collect_logs(world: World, n_slates: int, seed: int = 0, policy: Policy | No
     else:
         answer = (policy.act if isinstance(policy, Actor) else policy)(users.copy())
         chosen, propensities = answer if isinstance(answer, tuple) else (answer, None)
-        slates = as_slates(chosen, world.n_items, shape)
+        slates = as_slates(chosen, world.n_items, shape).copy()  # the policy may reuse its arrays
+        propensities = None if propensities is None else np.array(propensities)
     clicks, rewards, *_ = world._step(users, slates, streams)
     return Logs(
         slates,

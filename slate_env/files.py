@@ -77,7 +77,7 @@ class Format:
         Path(path).open("rb").close()  # for the usual errors about a missing file or a folder
         try:
             with safe_open(path, "numpy") as file:
-                fields = self.from_metadata(file.metadata(), path)
-                return fields, {name: file.get_tensor(name) for name in file.offset_keys()}
+                fields, names = self.from_metadata(file.metadata(), path), file.keys()
+                return fields, {name: file.get_tensor(name) for name in names}
         except SafetensorError as error:
             raise ValueError(f"{path} is cut off, or is not a safetensors file: {error}") from None

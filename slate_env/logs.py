@@ -1,5 +1,6 @@
 """Logged slates and the responses to them."""
 
+import json
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,7 +27,7 @@ class Logs:
         users: (N,) user numbers. By default, all 0.
         propensities: (N, k), or None. The logging policy's chance of showing that item at that
             position, given the items above it. A row's product is the chance of the whole slate.
-        visits: (N,), or None. Rows with the same value come from one visit.
+        visits: (N,) numbers, or None. Rows with the same one come from one visit.
         observations: (N, ...), or None where the user's number is all that the policy saw.
         item_ids: (n_items,), or None. The source's own id of each item number, as text.
         n_items: The catalogue's size. By default, just enough for the slates.
@@ -61,7 +62,7 @@ class Logs:
         _require_shape("clicks", self.clicks, self.slates.shape)
         self.rewards: Floats = np.asarray(self.clicks.sum(1) if rewards is None else rewards, float)
         self.propensities = None if propensities is None else np.asarray(propensities, float)
-        self.visits = None if visits is None else np.asarray(visits)
+        self.visits = None if visits is None else as_ids(visits, 2**63 - 1, "visit")
         self.observations = None if observations is None else np.asarray(observations)
 
         for name in ("users", "rewards", "visits"):
@@ -86,6 +87,8 @@ class Logs:
 
     def __getitem__(self, rows: slice | Ids | Bools) -> Self:
         """The logs of some rows, over the same items and users."""
+        if not isinstance(rows, slice) and np.ndim(rows) != 1:
+            raise TypeError(f"select rows by a slice, a mask or an array, got {rows!r}")
         columns: dict[str, Any] = {name: array[rows] for name, array in self._columns().items()}
         return type(self)(**columns, **self._catalogue())
 
@@ -115,9 +118,10 @@ class Logs:
                 header = _FORMAT.from_metadata(pl.read_parquet_metadata(file), path)
                 file.seek(0)
                 table = pl.read_parquet(file)
-            except pl.exceptions.PolarsError as error:
+            except (pl.exceptions.PolarsError, json.JSONDecodeError) as error:
                 raise ValueError(f"{path} is cut off, or is not a Parquet file: {error}") from None
-        return cls(**header | {column.name: column.to_numpy(writable=True) for column in table})
+        header |= {column.name: column.to_numpy(writable=True) for column in table}
+        return cls(**header)
 
     def _columns(self) -> dict[str, Array]:
         return {name: getattr(self, name) for name in _COLUMNS if getattr(self, name) is not None}

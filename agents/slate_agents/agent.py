@@ -42,10 +42,14 @@ class Agent(ABC):
         self, problem: Problem, settings: Any = None, *, seed: int = 0, device: str = "cpu"
     ) -> None:
         """`settings` is a `Settings`, or a dict of the values that differ from the defaults."""
-        self.problem = problem
-        if not dataclasses.is_dataclass(settings):
+        if not isinstance(problem, Problem):
+            raise TypeError(f"expected Problem.from_world(…) or from_logs(…), got {problem!r}")
+        if settings is None or isinstance(settings, Mapping):
             settings = make_settings(self.Settings, settings or {})
-        self.settings = settings
+        if not isinstance(settings, self.Settings):
+            expected = f"{type(self).__name__}.Settings"
+            raise TypeError(f"settings must be a dict or a {expected}, got {settings!r}")
+        self.problem, self.settings = problem, settings
         self.rng = np.random.default_rng(seed)
         self.device = device
         self.on_progress: ProgressHook | None = None
@@ -86,7 +90,8 @@ class Agent(ABC):
         for name in state.keys() - self._built:
             if saving.has_weights(state[name]):
                 raise TypeError(f"cannot save self.{name}: build networks in setup()")
-        header = {"agent": _target(type(self)), "settings": plain(self.settings)}
+        settings = plain(make_settings(self.Settings, plain(self.settings)))  # as `load` reads them
+        header = {"agent": _target(type(self)), "settings": settings}
         saving.write(path, header, {"problem": vars(self.problem), "state": state})
 
     @classmethod

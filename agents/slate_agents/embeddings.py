@@ -1,5 +1,6 @@
 """The response model whose embeddings the paper's agents read, fitted once per set of logs."""
 
+import dataclasses
 import hashlib
 import inspect
 
@@ -22,10 +23,11 @@ def response_model_of(logs: Logs, steps: int, device: str) -> ResponseModel:
     seed = int.from_bytes(content.digest()[:7])
     code = [inspect.getsource(module) for module in (paper, descent, forward)]
     machine = torch.__version__, torch.backends.cpu.get_cpu_capability(), torch.get_num_threads()
-    return cached(
+    model = cached(
         (content.hexdigest(), steps, device, code, machine),
         lambda: paper.fit_paper_model(_short_enough(logs), steps=steps, seed=seed, device=device),
     )
+    return dataclasses.replace(model, item_ids=logs.item_ids)
 
 
 def _short_enough(logs: Logs) -> Logs:

@@ -88,8 +88,8 @@ class NeuralAgent(Agent):
         objective, parameters = self.objective(logs, dice), self.network.parameters()
         for step, losses in descend(parameters, objective, dice, steps, settings.learning_rate):
             self.progress(step, steps, **losses)
-        if self.items.is_cuda:  # so that the time of training is not charged to `act`
-            torch.cuda.synchronize(self.device)
+        if not all(weights.isfinite().all() for weights in self.network.parameters()):
+            raise FloatingPointError(f"training diverged at learning_rate={settings.learning_rate}")
 
     def act(self, observations: ArrayLike) -> Ids:
         if not hasattr(self, "items"):

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from slate_agents.agent import Agent
 from slate_agents.counting import renumber
-from slate_agents.filling import in_turn
+from slate_agents.filling import in_turn, top_k
 from slate_agents.settings import tunable
 from slate_env.arrays import Bools, Floats, Ids
 from slate_env.checks import real_number
@@ -15,10 +15,10 @@ from slate_env.logs import Logs
 
 
 class PositionTable(Agent):
-    """Fills each position with the logged item whose click rate there is highest.
+    """Fills each position with the item whose click rate there is highest.
 
-    A cell's rate is shrunk towards the position's rate times the item's lift over all positions.
-    A user with no logs gets the slate of all users together.
+    A cell's rate is shrunk towards a prior rate times the item's lift over all positions. For all
+    users together, the prior is the position's rate. For one user, it is the rate of all users.
     """
 
     @dataclass(frozen=True)
@@ -36,31 +36,45 @@ class PositionTable(Agent):
 
     def fit(self, logs: Logs) -> None:
         logs = self.problem.conform(logs)
+        k = logs.slate_size
+        # The first k items are candidates even if unseen, so that a slate need not repeat.
+        spare = np.arange(min(k, logs.n_items))
+        items, numbers = renumber(np.append(logs.slates, spare), logs.n_items)
+        slates = numbers[: -len(spare)].reshape(-1, k)
         position_rates = (logs.clicks.sum(axis=0) + 0.5) / (len(logs) + 1)
-        pooled = self._best_slate(logs.slates, logs.clicks, position_rates)
-        self.slates = np.tile(pooled, (logs.n_users, 1))
-        if logs.n_users > 1:
-            order = np.argsort(logs.users, kind="stable")
-            for rows in np.split(order, np.flatnonzero(np.diff(logs.users[order])) + 1):
-                own = self._best_slate(logs.slates[rows], logs.clicks[rows], position_rates)
-                self.slates[logs.users[rows[0]]] = own
+        pooled = self._rates(slates, logs.clicks, np.tile(position_rates, (len(items), 1)))
+        self.slates = np.tile(items[self._best(pooled)], (logs.n_users, 1))
+        if logs.n_users == 1:
+            return
+
+        favourites = np.unique(top_k(pooled.T, k))
+        order = np.argsort(logs.users, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(logs.users[order])) + 1):
+            own, numbers = renumber(np.append(slates[rows], favourites), len(items))
+            rates = self._rates(
+                numbers[: -len(favourites)].reshape(-1, k), logs.clicks[rows], pooled[own]
+            )
+            self.slates[logs.users[rows[0]]] = items[own[self._best(rates)]]
 
     def act(self, observations: ArrayLike) -> Ids:
         if self.slates is None:
             raise RuntimeError("call fit(logs) before act")
         return self.slates[self.problem.users(observations)]
 
-    def _best_slate(self, slates: Ids, clicks: Bools, position_rates: Floats) -> Ids:
-        k = self.problem.slate_size
-        items, numbers = renumber(slates, self.problem.n_items)
-        cells = numbers * k + np.arange(k)
-        shown = np.bincount(cells.ravel(), minlength=len(items) * k).reshape(-1, k)
-        clicked = np.bincount(cells[clicks], minlength=shown.size).reshape(-1, k)
+    def _rates(self, slates: Ids, clicks: Bools, prior: Floats) -> Floats:
+        """(m, k) click rates of slates over m items, given (m, k) prior rates."""
+        k, weight = self.problem.slate_size, self.settings.cell_prior
+        cells = slates * k + np.arange(k)
+        shown = np.bincount(cells.ravel(), minlength=prior.size).reshape(-1, k)
+        clicked = np.bincount(cells[clicks], minlength=prior.size).reshape(-1, k)
+        prior_clicks = self.settings.item_prior * prior.mean()
+        lifts = (clicked.sum(axis=1) + prior_clicks) / ((shown * prior).sum(axis=1) + prior_clicks)
+        rates: Floats = (clicked + weight * np.minimum(lifts[:, None] * prior, 1)) / (
+            shown + weight
+        )
+        return rates
 
-        prior_clicks = self.settings.item_prior * position_rates.mean()
-        lifts = (clicked.sum(axis=1) + prior_clicks) / (shown @ position_rates + prior_clicks)
-        priors = np.minimum(np.outer(lifts, position_rates), 1)
-        rates = (clicked + self.settings.cell_prior * priors) / (shown + self.settings.cell_prior)
-        best = in_turn(lambda above: rates[None, :, above.shape[1]], 1, k, self.problem.repeats)
-        slate: Ids = items[best[0]]
+    def _best(self, rates: Floats) -> Ids:
+        k, repeats = self.problem.slate_size, self.problem.repeats
+        slate: Ids = in_turn(lambda above: rates[None, :, above.shape[1]].copy(), 1, k, repeats)[0]
         return slate

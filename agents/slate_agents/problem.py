@@ -42,7 +42,7 @@ class Problem:
         return cls(logs.n_items, logs.slate_size, logs.n_users, repeats, len(logs))
 
     @property
-    def action_space(self) -> spaces.MultiDiscrete[np.int64]:
+    def action_space(self) -> "spaces.MultiDiscrete[np.int64]":
         return spaces.MultiDiscrete([self.n_items] * self.slate_size)
 
     @property

@@ -26,6 +26,7 @@ class _Tensor:
 @dataclass
 class _Weights:
     state: Any
+    training: list[bool]  # the mode of each of a network's modules
 
 
 def write(path: PathLike, header: dict[str, Any], content: dict[str, Any]) -> None:
@@ -43,15 +44,26 @@ def has_weights(value: Any) -> bool:
     return hasattr(value, "load_state_dict")
 
 
+def _modules(value: Any) -> list[Any]:
+    """An optimiser has weights to save, and no modules."""
+    return list(value.modules()) if hasattr(value, "modules") else []
+
+
 def revive(value: Any, current: Any, device: str) -> Any:
     """Put tensors on the device, and weights into `current`, the network that they came from."""
     if isinstance(value, _Weights):
         current.load_state_dict(revive(value.state, None, device))
+        for module, training in zip(_modules(current), value.training, strict=True):
+            module.training = training
         return current
     if isinstance(value, _Tensor):
         import torch
 
-        return torch.tensor(value.values, device=device)
+        tensor = torch.tensor(value.values, device=device)
+        if isinstance(current, torch.nn.Parameter):  # an optimiser may hold it
+            current.data = tensor
+            return current
+        return tensor
     if isinstance(value, dict):
         return type(value)({key: revive(item, None, device) for key, item in value.items()})
     if isinstance(value, list | tuple):
@@ -81,7 +93,7 @@ def _pack(value: Any, arrays: dict[str, Array], name: str, depth: int = 0) -> An
     if isinstance(value, np.random.Generator) and isinstance(value.bit_generator, np.random.PCG64):
         return {"generator": value.bit_generator.state}
     if has_weights(value) and depth == 2:  # an attribute itself, which `revive` can reach
-        return {"weights": inner(dict(value.state_dict()))}
+        return {"weights": inner([dict(value.state_dict()), [m.training for m in _modules(value)]])}
     if hasattr(value, "detach"):
         return {"tensor": stored(value.numpy(force=True))}
     raise TypeError(
@@ -105,6 +117,6 @@ def _unpack(packed: Any, arrays: dict[str, Array]) -> Any:
         generator.bit_generator.state = body
         return generator
     if kind == "weights":
-        return _Weights(_unpack(body, arrays))
+        return _Weights(*_unpack(body, arrays))
     array = arrays[body]
     return _Tensor(array) if kind == "tensor" else array[()] if kind == "scalar" else array

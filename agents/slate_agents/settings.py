@@ -3,6 +3,7 @@
 import ast
 import dataclasses
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
@@ -52,22 +53,32 @@ def ranges(settings_class: type[Any]) -> dict[str, Range]:
     }
 
 
+class Typed(str):
+    """A value as it was typed on a command line: `1,2`, `None` or `0.1`, or else just text."""
+
+
 def make_settings(settings_class: type[T], values: Mapping[str, Any]) -> T:
-    """The defaults, changed by `values`. Text is read as the type that each field declares."""
+    """The defaults, changed by `values`, which must suit the types that the fields declare."""
     fields = dataclasses.fields(settings_class)  # type: ignore[arg-type]
-    defaults = {field.name: field.default for field in fields}
-    if values and not defaults:
+    types = {field.name: str(field.type) for field in fields}
+    if values and not types:
         raise ValueError(f"this agent has no settings, got {', '.join(values)}")
-    read = dict(values)
+    read = {}
     for name, value in values.items():
-        one_of("setting", name, defaults)
-        if isinstance(value, str) and not isinstance(defaults[name], str):
-            with suppress(ValueError, SyntaxError):
-                read[name] = ast.literal_eval(value)
+        one_of("setting", name, types)
+        read[name] = _read(value, types[name]) if isinstance(value, Typed) else value
     try:
         return msgspec.convert(plain(read), settings_class, strict=False)
     except msgspec.ValidationError as error:
         raise ValueError(f"in the settings {read}: {error}") from None
+
+
+def _read(text: Typed, declared: str) -> Any:
+    is_text = re.match(r"(<class '|typing.)?(Optional\[)?str\b", declared)
+    if not is_text or (text == "None" and re.search("None|Optional", declared)):
+        with suppress(ValueError, SyntaxError):
+            return ast.literal_eval(text)
+    return str(text)
 
 
 def plain(settings: Any) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from slate_agents.registry import AGENTS, agent_class
 from slate_bench.errors import UsageError
+from slate_bench.generators import seeded_globals
 from slate_bench.sources import Snapshot, snapshot_file, snapshot_module, snapshot_reference
 
 if TYPE_CHECKING:
@@ -44,7 +45,8 @@ class Entry:
             importlib.import_module("torch")  # now, so that the run can seed it
         module_name, _, class_name = self.target.partition(":")
         with self.snapshot.importable():
-            module = importlib.import_module(module_name)
+            with seeded_globals(0):
+                module = importlib.import_module(module_name)
             try:
                 found = operator.attrgetter(class_name)(module)
             except AttributeError:
@@ -109,6 +111,9 @@ def checked_class(found: Any) -> "type[Agent]":
         raise UsageError(f"{found.__name__} must define {', '.join(found.__abstractmethods__)}")
     if not dataclasses.is_dataclass(found.Settings):
         raise UsageError(f"{found.__name__}.Settings must be a dataclass")
+    for setting in dataclasses.fields(found.Settings):
+        if setting.default is setting.default_factory:  # both are missing
+            raise UsageError(f"the setting {setting.name} of {found.__name__} needs a default")
     return found
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import platform
+import re
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -37,8 +38,7 @@ def require_device(device: str) -> None:
 
 
 def _processor() -> str:
-    with suppress(OSError):  # only Linux has it, and there `platform` does not name the model
-        for line in Path("/proc/cpuinfo").read_text().splitlines():
-            if line.startswith("model name"):
-                return line.partition(":")[2].strip()
+    with suppress(OSError, KeyError):  # on Linux, `platform` does not name the model
+        facts = dict(re.findall(r"^(.*?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.M))
+        return "{model name} (family {cpu family}, model {model})".format_map(facts)
     return platform.processor() or platform.machine()

@@ -1,9 +1,12 @@
 """The benchmark from Python, in the calling process."""
 
 import time
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from typing import Any
+
+from msgspec.structs import replace
 
 from slate_agents import Agent
 from slate_agents.registry import AGENTS
@@ -56,7 +59,11 @@ def evaluate(
 
 def compare(*rows: Row, format: FormatName = "table") -> str:
     """Rows from `evaluate`, ranked among the reference results for the same tasks and seeds."""
-    results = [result for row in rows for result in row.results]
+    results, seen = [], Counter[tuple[str, str]]()
+    for row in rows:  # a class that was edited and evaluated again keeps its name
+        seen[key := (row.run.task, row.agent)] += 1
+        name = row.agent if seen[key] == 1 else f"{row.agent} #{seen[key]}"
+        results += [replace(result, run=replace(result.run, agent=name)) for result in row.results]
     return render(build(results, reference_results()), format)
 
 

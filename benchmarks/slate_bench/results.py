@@ -56,6 +56,7 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True):
     traceback: str = ""
     machine: dict[str, str] = {}  # the hardware, and the versions of the packages
     time: float = 0.0  # when it ended, or was last asked for; the newest version is the one shown
+    reads: dict[str, str] = {}  # the hash of each further file of the user's that the agent read
 
     def encode(self) -> bytes:
         return msgspec.json.encode(_FORMAT.stamp(msgspec.to_builtins(self)))

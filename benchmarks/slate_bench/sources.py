@@ -17,7 +17,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-_NEVER_THE_USERS = {*sys.stdlib_module_names, "slate_agents", "slate_bench", "slate_env"}
+OUR_PACKAGES = ("slate_agents", "slate_bench", "slate_env")
+_NEVER_THE_USERS = {*sys.stdlib_module_names, *OUR_PACKAGES}
 
 
 @dataclass(frozen=True)

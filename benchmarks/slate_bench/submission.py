@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from contextlib import chdir, closing
 from pathlib import Path
 
+import numpy as np
+
 from slate_agents.registry import AGENTS
 from slate_bench.entries import Entry, find_entry
 from slate_bench.errors import UsageError
 from slate_bench.reporting.leaderboard import Row, build
 from slate_bench.results import read_folder
 from slate_bench.running.job import make_job
+from slate_bench.running.scoring import Judge
 from slate_bench.running.workers import Pool
 from slate_bench.tasks import LEADERBOARD_SEEDS, TASKS
 
@@ -36,19 +39,23 @@ def _require_whole(row: Row) -> None:
         raise UsageError("its task is not defined as this version of slate-env defines it")
     if missing := [str(seed) for seed in LEADERBOARD_SEEDS if seed not in row.by_seed]:
         raise UsageError(f"these seeds are missing or failed: {', '.join(missing)}")
+    for seed, scores in row.by_seed.items():  # the normalised score rests on these
+        judge = Judge(row.run.definition.world(seed), seed, row.run.definition.scored_slates)
+        if not np.allclose(
+            (scores.optimum, scores.uniform), (judge.optimum()[0], judge.uniform_score())
+        ):
+            raise UsageError(
+                f"seed {seed} records another optimum or uniform score than its world has"
+            )
 
 
 def _entry_in(folder: Path, row: Row) -> Entry:
     module, _, class_name = row.run.target.partition(":")
+    # A file that would hide an installed module is imported with "_" after its name.
+    stems = {module, module.removesuffix("_")}
     with chdir(folder):
-        files = [path for path in Path().glob("*.py") if module in _import_names(path)]
+        files = [path for path in Path().rglob("*.py") if path.stem.replace(".", "_") in stems]
         return find_entry(f"{files[0] if files else module}:{class_name}")
-
-
-def _import_names(path: Path) -> tuple[str, str]:
-    """A file that would hide an installed module is imported under the second name."""
-    name = path.stem.replace(".", "_")
-    return name, f"{name}_"
 
 
 def _rerun(pool: Pool, entry: Entry, row: Row, seed: int, tolerance: float) -> str:

@@ -25,6 +25,12 @@ class Task:
     track: str = "offline"
     scored_slates: int = SCORED_SLATES
 
+    def world(self, seed: int) -> "OneStepWorld":
+        world = slate_env.make_world(self.env_id, world_seed=seed, **self.arguments)
+        if not isinstance(world, slate_env.OneStepWorld):
+            raise ValueError(f"an offline task needs a one-step world, got {self.env_id}")
+        return world
+
     def __str__(self) -> str:
         arguments = "".join(f", {name}={value}" for name, value in self.arguments.items())
         return f"{self.env_id}{arguments}; {self.budget:,} logged slates"
@@ -71,7 +77,6 @@ def make_task(task: str | Task, seed: int = 0) -> TaskInstance:
 
     task = task_named(task) if isinstance(task, str) else task
     seed = whole_number("seed", seed, 0)
-    world = slate_env.make_world(task.env_id, world_seed=seed, **task.arguments)
+    world = task.world(seed)
     logs = slate_env.collect_logs(world, task.budget, seed)
-    assert isinstance(world, slate_env.OneStepWorld)  # collect_logs takes no other kind
     return TaskInstance(world, logs, Problem.from_world(world, task.budget))

@@ -114,7 +114,7 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
     def _seed(self, seed: int | Sequence[int | None] | None, rows: Bools) -> None:
         if not len(self._streams):
             self._streams = random.from_seed(int(self.np_random.integers(2**63)), self.num_envs)
-        if isinstance(seed, Sequence):
+        if isinstance(seed, Sequence | np.ndarray):
             if len(seed) != self.num_envs:
                 raise ValueError(f"expected one seed or {self.num_envs} of them, got {len(seed)}")
             for row, own in enumerate(seed):

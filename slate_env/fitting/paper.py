@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
+from slate_env.checks import whole_number
 from slate_env.fitting.descent import Dice, Losses, descend
 from slate_env.logs import Logs
 from slate_env.response import paper
@@ -42,6 +43,8 @@ def fit_paper_model(
 
     `advance` is told the share of the work that each step has done.
     """
+    whole_number("steps", steps, 1)
+    whole_number("the number of logged slates", len(logs), 1)
     start = time.perf_counter()
     responses = torch.tensor(paper.responses(logs.slate_size), device=device)
     slates, users, clicks, numbers = (
@@ -67,7 +70,7 @@ def fit_paper_model(
         return cross_entropy(logits(weights, rows), numbers[rows])
 
     joint_steps = math.ceil(steps / 10) if joint_steps is None else joint_steps
-    all_steps = steps + joint_steps
+    all_steps = steps + whole_number("joint_steps", joint_steps, 0)
     dice = Dice(seed, device)
     order = torch.randperm(len(logs), generator=dice.generator, device=device)
     n_held_out = min(_HELD_OUT, len(logs) // 10)

@@ -26,6 +26,15 @@ class ResponseModel:
     item_ids: Array | None = None
     seconds: float = 0.0  # what fitting it cost
 
+    def __post_init__(self) -> None:
+        try:
+            zeros = np.zeros((1, self.slate_size), np.int64)
+            fits = self.odds(zeros, zeros[:, 0]).shape == (1, 2**self.slate_size)
+        except (KeyError, ValueError, IndexError):
+            fits = False
+        if not (fits and all(np.isfinite(w).all() for w in self.weights.values())):
+            raise ValueError("the model's weights are missing, misshapen or not finite")
+
     @property
     def n_items(self) -> int:
         return len(self.weights["items"])
@@ -60,10 +69,13 @@ class ResponseModel:
         return cls(weights, ids and np.array(ids, np.dtypes.StringDType()), header["seconds"])
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("SLATE_ENV_CACHE") or platformdirs.user_cache_dir("slate-env"))
+
+
 def cached(key: object, fit: Callable[[], ResponseModel]) -> ResponseModel:
     """The model that `fit` gave when it was first called with a key that prints like this one."""
-    folder = os.environ.get("SLATE_ENV_CACHE") or platformdirs.user_cache_dir("slate-env")
-    path = Path(folder, f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.safetensors")
+    path = cache_folder() / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.safetensors"
     with suppress(OSError, ValueError):  # not there yet, or damaged
         return ResponseModel.load(path)
     model = fit()

@@ -34,5 +34,5 @@ def ascend(value: Callable[[Ids], Floats], n_items: int, slate: Ids) -> Ids:
 def _best(value: Callable[[Ids], Floats], count: int, slates_of: Callable[[Ids], Ids]) -> Ids:
     blocks = np.split(np.arange(count), range(_BLOCK, count, _BLOCK))
     values = np.concatenate([value(slates_of(numbers)) for numbers in blocks])
-    slate: Ids = slates_of(values.argmax(keepdims=True))[0]
+    slate: Ids = slates_of(values.argmax(axis=0, keepdims=True))[0]
     return slate

@@ -51,12 +51,20 @@ class InteractionWorld(OneStepWorld):
         world_seed: int = 0,
     ) -> None:
         super().__init__(n_items, slate_size, repeats=repeats)
-        self.mu = real_number("mu", mu)
-        self.sigma = real_number("sigma", sigma, 0)
+        self._mu = real_number("mu", mu)
+        self._sigma = real_number("sigma", sigma, 0)
         self.world_seed = whole_number("world_seed", world_seed, 0)
         self._keys = random.for_purpose(self.world_seed, "W", 3).astype(np.uint32)
         self._a = random.uniforms(random.for_purpose(self.world_seed, "A"), self.n_items)[0]
-        self._kernel_arguments = self._keys, self._a, self.mu, self.sigma, repeats == "ignore"
+        self._kernel_arguments = self._keys, self._a, self._mu, self._sigma, repeats == "ignore"
+
+    @property
+    def mu(self) -> float:
+        return self._mu
+
+    @property
+    def sigma(self) -> float:
+        return self._sigma
 
     @property
     def attractiveness(self) -> Floats:

@@ -96,7 +96,8 @@ class ResponseWorld(OneStepWorld):
 
     def _click_probs(self, slates: Ids, users: Ids) -> Floats:
         def marginals(odds: Array, _: slice) -> Array:
-            return np.minimum(odds @ self._responses / odds.sum(axis=1, keepdims=True), 1.0)
+            probs: Array = odds @ self._responses / odds.sum(axis=1, keepdims=True)
+            return probs.clip(max=1)
 
         return self._per_position(slates, users, marginals, np.float64)
 
@@ -105,9 +106,8 @@ class ResponseWorld(OneStepWorld):
 
         def drawn(odds: Array, rows: slice) -> Array:
             edges = odds.cumsum(axis=1, dtype=np.float64)
-            return self._responses.take(
-                (edges > draws[rows] * edges[:, -1:]).argmax(axis=1), axis=0
-            )
+            numbers: Ids = (edges > draws[rows] * edges[:, -1:]).argmax(axis=1)
+            return self._responses.take(numbers, axis=0)
 
         clicks: Bools = self._per_position(slates, states, drawn, np.bool_)
         return clicks, clicks.sum(axis=1, dtype=np.float64), states, True, False

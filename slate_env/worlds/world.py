@@ -51,7 +51,7 @@ class World(ABC):
         self.n_users = whole_number("n_users", n_users, 1, MAX_USERS)
         self.repeats: Repeats = one_of("repeats", repeats, ("allow", "ignore"))
 
-    def action_space(self) -> spaces.MultiDiscrete[np.int64]:
+    def action_space(self) -> "spaces.MultiDiscrete[np.int64]":
         return spaces.MultiDiscrete([self.n_items] * self.slate_size)
 
     @abstractmethod

@@ -73,11 +73,14 @@ def test_it_acts_the_same_after_saving_and_loading(name, device, tmp_path):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_it_repeats_under_its_seed_and_leaves_global_generators_alone(name, device, tmp_path):
+def test_it_repeats_under_its_seed_and_leaves_global_generators_alone(
+    name, device, tmp_path, monkeypatch
+):
     before = torch.get_rng_state()
     saved = []
     for seed in (1, 1, 2):
-        agent = trained(name, Tastes(), seed=seed, device=device, steps=10)
+        monkeypatch.setenv("SLATE_ENV_CACHE", str(tmp_path / str(len(saved))))
+        agent = trained(name, Tastes(), seed=seed, device=device, steps=10, embedding_steps=10)
         weights = getattr(agent, "network", torch.nn.Identity()).state_dict().values()
         saved.append([agent.act(np.arange(100) % 4).tolist(), *(w.tolist() for w in weights)])
     assert saved[0] == saved[1]
@@ -96,6 +99,7 @@ def test_odd_sizes_work(name, n, k, rows):
     world = make_world("SlateSimPersonal-v0", n_items=n, slate_size=k, n_users=9, repeats="ignore")
     agent = trained(name, world, rows, steps=2, embedding_steps=2)
     assert all(slate in world.action_space() for slate in agent.act(np.arange(9)))
+    assert {len(set(slate)) for slate in agent.act(np.arange(9))} == {min(n, k)}
     assert agent.act(np.empty(0, int)).shape == (0, k)
 
 

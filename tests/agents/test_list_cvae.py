@@ -71,3 +71,8 @@ def test_a_low_beta_keeps_the_latent_in_use():
 def test_every_variant_learns(condition, others):
     slates = trained(condition=condition, **others)[0].act(np.zeros(1000, int))
     assert WORLD.expected_reward(slates).mean() > LOGS.rewards.mean() + 0.7
+
+
+def test_training_that_diverges_is_an_error():
+    with pytest.raises(FloatingPointError, match="learning_rate"):
+        trained(learning_rate=10.0, steps=30)

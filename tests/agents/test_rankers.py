@@ -117,9 +117,18 @@ def test_retrieval_equals_a_plain_loop(n, repeats):
             assert slate[position] == next(i for i in np.argsort(-items @ vector) if i not in taken)
 
 
-def test_the_table_does_not_trust_one_lucky_click_and_pools_unseen_users():
+def test_the_table_does_not_trust_one_lucky_click():
     slates = [[0]] * 100 + [[1]] + [[2]] * 100
     clicks = [[1]] * 70 + [[0]] * 30 + [[1]] + [[0]] * 100
-    agent = agent_class("position-table")(Problem(3, 1, n_users=2), {"cell_prior": 5})
+    agent = agent_class("position-table")(Problem(3, 1))
     agent.fit(Logs(slates, clicks))
-    assert agent.act([0, 1]).tolist() == [[0], [0]]
+    assert agent.act([0]).tolist() == [[0]]
+
+
+def test_the_table_gives_users_with_few_logs_or_none_what_all_users_like():
+    # User 0 likes item 0, user 1 likes item 1 more, user 2 passed over item 2 once.
+    slates, users = [[0]] * 100 + [[1]] * 200 + [[2]], [0] * 200 + [1] * 100 + [2]
+    clicks = np.arange(301) % 10 < np.repeat([5, 2, 10, 0], [100, 100, 100, 1])
+    agent = agent_class("position-table")(Problem(3, 1, n_users=4))
+    agent.fit(Logs(slates, clicks[:, None], users=users))
+    assert agent.act([0, 1, 2, 3]).tolist() == [[0], [1], [1], [1]]

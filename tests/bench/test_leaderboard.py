@@ -44,12 +44,22 @@ def test_agents_are_ranked_on_the_seeds_that_they_share(made_up):
     assert (board["few"]["rank"], board["few"]["lead"], board["few"]["ci_low"]) == (1, 1, None)
 
 
+def test_the_overall_score_uses_shared_seeds_and_the_table_says_so(made_up):
+    board = build(made_up("few", [6]) + made_up("many", [8, 2, 2]))
+    assert [standing[:3] for standing in board.overall()] == [(1, "many", 0.75), (2, "few", 0.5)]
+    assert "These agents ran different seeds" in render(board)
+
+
 def test_the_reference_joins_on_the_users_tasks_and_seeds_only(made_up):
     reference = (
-        made_up("ours", [1, 2, 9]) + made_up("both", [1, 1]) + made_up("far", [5], "personal")
+        made_up("ours", [1, 2, 9]) + made_up("both", [1, 4]) + made_up("far", [5], "personal")
     )
-    board = rows(made_up("both", [3, 4]), reference=reference)
-    assert {name: row["mean"] for name, row in board.items()} == {"both": 3.5, "ours": 1.5}
+    board = rows(made_up("both", [3]), made_up("mine", [5, 5]), reference=reference)
+    assert {name: row["mean"] for name, row in board.items()} == {
+        "both": 3.5,
+        "ours": 1.5,
+        "mine": 5,
+    }
 
 
 def test_different_definitions_of_a_task_are_never_mixed(made_up):
@@ -66,7 +76,7 @@ def test_different_definitions_of_a_task_are_never_mixed(made_up):
 
 def test_versions_are_not_mixed_and_namesakes_are_kept_apart(made_up):
     old, new = made_up("a", [1, 1, 1], code="old"), made_up("a", [5], code="new", time=1.0)
-    assert (rows(new, old)["a"]["scores"], build(new + old).superseded) == ({0: 5}, 3)
+    assert (rows(new, old)["a"]["scores"], len(build(new + old).superseded)) == ({0: 5}, 3)
     assert list(rows(new, made_up("a", [2], target="b:A"))) == ["a (mine:Mine)", "a (b:A)"]
 
 

@@ -93,12 +93,14 @@ def test_settings_come_from_the_command_line_a_file_and_python(desk, monkeypatch
 
 def test_global_generators_are_seeded_so_every_way_of_running_agrees(desk, monkeypatch):
     body = """
+    drawn_on_import = np.random.rand()
+
     def act(self, observations):
         import random, torch
         print("chatter")
         shape = len(observations), 10
         drawn = np.random.randint(30, size=shape) + torch.randint(30, shape).numpy()
-        return drawn + self.rng.integers(30, size=shape) + random.randrange(10)
+        return drawn + self.rng.integers(30, size=shape) + random.randrange(5) + int(5 * self.drawn_on_import)
     """
     spec = desk.agent(body)
     assert "chatter" not in desk.run(f"--agent {spec} --seeds 3 --jobs 1").stdout
@@ -133,7 +135,7 @@ def test_evaluate_gives_a_class_the_logs_and_never_the_world():
     assert (row.runs, row.scores[1]) == (2, value_of(0, seed=1))
     assert np.array_equal(seen[1][0].clicks, slate_bench.make_task("sim-100-scarce", 1).logs.clicks)
     assert seen[0][1] == seen[1][1]  # nothing in the problem tells the seeds apart
-    assert all(name in slate_bench.compare(row) for name in ("Spy", "position-table"))
+    assert all(name in slate_bench.compare(row, row) for name in ("Spy #2", "position-table"))
 
 
 def test_a_fingerprint_follows_the_code_and_not_the_folder(desk, monkeypatch):

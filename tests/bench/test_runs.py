@@ -1,6 +1,7 @@
 """What one run measures and records."""
 
 import json
+import random
 import subprocess
 import sys
 
@@ -37,20 +38,21 @@ def test_the_verdict_equals_a_plain_count():
 
 def test_the_oracle_scores_the_optimum_and_random_the_uniform_mean():
     assert slate_bench.evaluate("oracle", "personal", seeds=1).mean == 10
-    assert abs(slate_bench.evaluate("random", "sim-100", seeds=1).normalised) < 0.005
+    assert abs(slate_bench.evaluate("random", "sim-100", seeds=1).normalised()) < 0.005
 
 
 def test_a_learning_curve_changes_nothing():
     class Drawing(Agent):
         def fit(self, logs):
             for step in range(1, 1001):
-                self.slate = self.rng.integers(100, size=10)
+                self.slate = self.rng.integers(90, size=10) + random.randrange(10)
                 self.report(step)
 
         def report(self, step):
             pass
 
         def act(self, observations):
+            random.random()
             return self.rng.permuted(np.tile(self.slate, (len(observations), 1)), axis=1)
 
     class Reporting(Drawing):

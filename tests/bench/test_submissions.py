@@ -7,11 +7,13 @@ import pytest
 import slate_bench
 from slate_agents import agent_class
 from slate_agents.settings import plain
+from slate_bench.machine import describe_machine
 from slate_bench.reference import reference_results, ship
 from slate_bench.reporting.leaderboard import build
 from slate_bench.tasks import SUITES, TASKS
 
 SUITE = SUITES["reference"]
+EXACT = ["random", "oracle", "position-table"]
 
 
 @pytest.fixture(scope="module")
@@ -30,11 +32,20 @@ def test_the_reference_is_whole_and_made_with_todays_tasks_and_defaults(shipped)
         )
 
 
-@pytest.mark.parametrize("agent", ["random", "oracle", "position-table"])
+@pytest.mark.parametrize("agent", EXACT)
 def test_a_rerun_agrees_with_the_reference(shipped, agent):
     for task in ("sim-100-scarce", "personal"):
         again = slate_bench.evaluate(agent, task, seeds=[7])
         assert again.mean == pytest.approx(shipped[task, agent].scores[7], abs=1e-9)
+
+
+@pytest.mark.parametrize("agent", [name for name in SUITE.agents if name not in EXACT])
+def test_a_neural_agents_rerun_agrees_on_the_same_kind_of_machine(shipped, agent):
+    first = shipped["sim-100-scarce", agent].results[0]
+    if any(first.machine[fact] != describe_machine()[fact] for fact in ("cpu", "torch")):
+        pytest.skip("networks train differently on another processor or PyTorch")
+    again = slate_bench.evaluate(agent, "sim-100-scarce", seeds=1).by_seed[0]
+    assert (again.score, again.curve) == (first.scores.score, first.scores.curve)
 
 
 def test_report_without_a_folder_prints_the_reference(desk, shipped):
@@ -65,5 +76,10 @@ def test_check_passes_an_honest_submission_and_nothing_else(desk):
     result["scores"]["score"] = 9.99
     path.write_text(json.dumps(result))
     assert "and 9.990000 was submitted" in desk("check entry --seed 3", status=1).stdout
+    result["scores"]["optimum"] = 9.99
+    path.write_text(json.dumps(result))
+    assert "seed 3 records another optimum" in desk("check entry --seed 4", status=1).stdout
+    result["scores"]["optimum"] = 10
+    path.write_text(json.dumps(result))
     desk.agent("changed = True", file="entry/my-agent.py")
     assert "not the code that made these results" in desk("check entry", status=1).stdout

@@ -3,13 +3,18 @@
 import resource
 import shutil
 import signal
+from contextlib import closing
 
 import psutil
 import pytest
 
+from slate_bench.entries import find_entry
+from slate_bench.errors import AgentError
 from slate_bench.results import read_folder
+from slate_bench.running import workers
+from slate_env import make_world
 
-# It signs in at each run, and from its fourth run on it waits for as long as the file "hold" exists.
+# It signs in at each run, and from its fourth on it waits for as long as the file "hold" exists.
 GATED = """
 def fit(self, logs):
     with open("calls", "a") as calls:
@@ -71,6 +76,42 @@ def test_a_changed_file_is_rerun_and_undoing_the_change_brings_its_results_back(
         means.append(desk.report()["Mine"]["mean"])
     assert means[0] == means[2] != means[1]
     assert len(calls(desk)) == 4
+
+
+@pytest.mark.parametrize("file", ["lib/far.py", "first.txt"])
+def test_a_change_to_any_file_that_the_agent_reads_is_rerun_and_not_mixed(desk, file):
+    body = """
+    def act(self, observations):
+        import sys; sys.path.insert(0, "lib")
+        import far
+        far.calls += 1  # ten in each run, unless a run inherits another's module
+        first = far.FIRST + int(pathlib.Path("first.txt").read_text()) + far.calls // 11
+        return np.tile(first + np.arange(10), (len(observations), 1))
+    """
+    texts = {"lib/far.py": "calls, FIRST = 0, 0", "first.txt": "0"}
+    for name, text in texts.items():
+        desk.write(name, text)
+    options = f"--agent {desk.agent(body, file='code/mine.py')} --jobs 1"
+    desk.run(f"{options} --seeds 3")
+    assert "already in" in desk.run(f"{options} --seeds 1").stderr
+    desk.write(file, texts[file] + "+5" * file.endswith(".py") + "5" * file.endswith(".txt"))
+    desk.run(f"{options} --seeds 2")
+    worlds = [make_world("SlateSim-v0", world_seed=seed) for seed in (0, 1)]
+    expected = [world.expected_reward([range(5, 15)])[0] for world in worlds]
+    assert list(desk.report()["Mine"]["scores"].values()) == pytest.approx(expected)
+
+
+def test_redo_does_finished_runs_again(desk):
+    for flag in ("", "--redo"):
+        desk.run(f"--agent {desk.agent(GATED)} --seeds 1 {flag}")
+    assert (len(calls(desk)), len(desk.stored())) == (2, 1)
+
+
+def test_a_hang_while_importing_is_timed_out_too(desk, monkeypatch):
+    monkeypatch.setattr(workers, "_IMPORT_SECONDS", 0)
+    entry = find_entry(f"{desk.folder}/{desk.agent('time.sleep(600)')}")
+    with closing(workers.Pool()) as pool, pytest.raises(AgentError, match="timed out after 2 s"):
+        pool.configure(entry, {}, "cpu", timeout=2)
 
 
 def test_an_edit_during_a_command_does_not_reach_its_runs(desk):

@@ -128,6 +128,7 @@ TUNABLE = """
 class Settings:
     level: float = tunable(0, 0, 1)
     lapses: int = tunable(0, 0, 3)
+    layers: tuple[int, ...] = tunable((1,), choices=((1,), (2, 2)))
 
 def fit(self, logs):
     from slate_agents import agent_class
@@ -137,7 +138,8 @@ def fit(self, logs):
     self.table.fit(logs)
 
 def act(self, users):
-    lapse = self.rng.random((len(users), 1)) < 2 * (self.settings.level - 0.7) ** 2 + self.settings.lapses
+    share = 2 * (self.settings.level - 0.7) ** 2 + self.settings.lapses
+    lapse = self.rng.random((len(users), 1)) < share
     return np.where(lapse, self.rng.integers(100, size=(len(users), 10)), self.table.act(users))
 """
 
@@ -153,15 +155,25 @@ def test_tune_resumes_after_a_kill_and_run_takes_its_answer(desk):
     (desk.folder / "hold").unlink()
     kept = {path: path.stat().st_mtime_ns for path in desk.stored()}
 
-    best = json.loads(desk(f"{words} --jobs 3 --trials 10").stdout)
-    assert (best["trials"], best["settings"]["lapses"]) == (10, 0)
+    best = json.loads(desk(f"{words} --jobs 3 --trials 12").stdout)
+    assert (best["trials"], best["settings"]["lapses"]) == (12, 0)
     assert best["settings"]["level"] == pytest.approx(0.7, abs=0.05)
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
-    assert len(desk.stored()) <= 20
+    assert len(desk.stored()) <= 24
     assert {path.name for path in desk.stored()} == {"seed-1000.json", "seed-1001.json"}
-    folder = desk.folder / "results/tuning/sim-100-scarce/Mine"
+    (folder,) = desk.folder.glob("results/tuning/sim-100-scarce/Mine-*")
     with Image.open(folder / "progress.png") as plot:
         assert (0, 0x72, 0xB2) in {colour for _, colour in plot.convert("RGB").getcolors(10**5)}
 
     desk.run(f"--settings {folder / 'best.json'} --seeds 1")
     assert [result.run.settings for result in read_folder(desk.folder)] == [best["settings"]]
+
+
+def test_failed_trials_are_tried_again_when_tune_resumes(desk):
+    spec = desk.agent(
+        TUNABLE.replace("    from slate", "    assert os.path.exists('mended')\n    from slate")
+    )
+    words = f"tune --task sim-100-scarce --agent {spec} --seeds 1 --trials 2"
+    assert "2 of 2 trials failed" in desk(words, status=1).stderr
+    desk.write("mended", "")
+    assert json.loads(desk(words).stdout)["trials"] == 2

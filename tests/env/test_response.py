@@ -124,7 +124,8 @@ def test_the_simulator_is_distilled_once_and_then_needs_no_pytorch(capsys):
 
     program = (
         "import sys, slate_env; sys.modules['torch'] = None\n"
-        f"print(slate_env.make_world('SlateResponse-v0', **{sizes}).expected_reward({slates}).tolist())\n"
+        f"world = slate_env.make_world('SlateResponse-v0', **{sizes})\n"
+        f"print(world.expected_reward({slates}).tolist())\n"
         "slate_env.make_world('SlateResponse-v0', n_items=7)"
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
@@ -132,6 +133,13 @@ def test_the_simulator_is_distilled_once_and_then_needs_no_pytorch(capsys):
     assert done.stderr.endswith(
         'torch is not installed: in a clone of slate-env, run pip install ".[bench]"\n'
     )
+
+
+def test_broken_weights_are_refused(small):
+    weights = small[1].weights
+    for broken in (weights | {"items": np.nan * weights["items"]}, {"items": weights["items"]}):
+        with pytest.raises(ValueError, match="missing, misshapen or not finite"):
+            ResponseModel(broken)
 
 
 def test_a_model_comes_back_as_it_was_saved(small, tmp_path):

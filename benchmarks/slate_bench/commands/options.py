@@ -32,8 +32,10 @@ class RunOptions:
             real_number("--timeout", self.timeout, 0.001, 1_000_000)
 
     def changed_settings(self) -> dict[str, object]:
+        from slate_agents.settings import Typed
+
         for change in self.changes:
             if "=" not in change:
                 raise UsageError(f"--set takes NAME=VALUE, got {change!r}")
         pairs = (change.split("=", 1) for change in self.changes)
-        return {name.strip().replace("-", "_"): text.strip() for name, text in pairs}
+        return {name.strip().replace("-", "_"): Typed(text.strip()) for name, text in pairs}

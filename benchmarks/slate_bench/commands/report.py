@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -25,7 +26,7 @@ class Report:
 
         results = reference_results() if self.folder is None else read_folder(self.folder)
         leaderboard = build(results, reference_results() if self.with_reference else ())
-        if leaderboard.superseded:
-            say(f"{leaderboard.superseded} runs of agents' earlier code or defaults are left out")
+        for agent, count in Counter(r.run.agent for r in leaderboard.superseded).items():
+            say(f"{count} runs of {agent} are left out: it has since run with other code or files")
         print(render(leaderboard, self.format), end="")
         return 0

@@ -30,6 +30,8 @@ class Run(RunOptions):
     """Where the seeds start, to share a suite out between machines."""
     settings: Annotated[Path | None, arg(metavar="FILE")] = None
     """Settings from a JSON file, such as the one that tune writes. --set overrides them."""
+    redo: bool = False
+    """Do finished runs again, as after upgrading a library that the agent uses."""
     ship: bool = False
     """Write the results into the package as its reference results (for contributors)."""
 
@@ -59,12 +61,12 @@ class Run(RunOptions):
             jobs = [
                 make_job(entry, task, seed, self.device, self.timeout)
                 for entry in configure_all(
-                    executor, entries, values | self.changed_settings(), self.device
+                    executor, entries, values | self.changed_settings(), self.device, self.timeout
                 )
                 for task in tasks
                 for seed in range(first, first + count)
             ]
-            results = run_jobs(executor, jobs, self.out)
+            results = run_jobs(executor, jobs, self.out, self.redo)
 
         if failed := sum(not result.scores for result in results):
             say(f"{failed} of {len(results)} runs failed; the same command tries them again")

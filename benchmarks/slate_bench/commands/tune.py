@@ -1,6 +1,5 @@
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from tyro.conf import arg
@@ -34,7 +33,6 @@ class Tune(RunOptions):
 
     def __call__(self) -> int:
         from slate_bench.entries import find_entry
-        from slate_bench.results import safe_name
         from slate_bench.running.executors import open_executor
         from slate_bench.running.runner import configure_all
 
@@ -43,9 +41,10 @@ class Tune(RunOptions):
         whole_number("--seeds", self.seeds, 1, 1000)
         found = find_entry(self.agent)
         with closing(open_executor(self.jobs, self.scheduler)) as executor:
-            (entry,) = configure_all(executor, [found], self.changed_settings(), self.device)
-            folder = self.out / "tuning" / self.task / safe_name(entry.name)
-            return self._tune(executor, entry, folder)
+            (entry,) = configure_all(
+                executor, [found], self.changed_settings(), self.device, self.timeout
+            )
+            return self._tune(executor, entry)
 
     def _jobs(self, entry: "Entry") -> "list[Job]":
         from slate_bench.running.job import make_job
@@ -53,18 +52,25 @@ class Tune(RunOptions):
         seeds = range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + self.seeds)
         return [make_job(entry, self.task, seed, self.device, self.timeout) for seed in seeds]
 
-    def _tune(self, executor: "Executor", entry: "Entry", folder: Path) -> int:
-        from slate_bench.results import Store, digest
+    def _tune(self, executor: "Executor", entry: "Entry") -> int:
+        from slate_bench.results import Store, digest, safe_name
         from slate_bench.running.runner import running
         from slate_bench.terminal import say
         from slate_bench.tuning.plot import plot_progress
         from slate_bench.tuning.sampler import BayesSampler
         from slate_bench.tuning.settings_file import write_settings
-        from slate_bench.tuning.study import Tuner, ended_trials, open_study, search_space
+        from slate_bench.tuning.study import (
+            Tuner,
+            ended_trials,
+            open_study,
+            search_space,
+            settings_of,
+        )
 
         space = search_space(entry, self.changed_settings())
         # Whatever changes the meaning of a trial's score starts a new study.
         name = digest([self._jobs(entry)[0].run, self.seeds, list(space)])
+        folder = self.out / "tuning" / self.task / f"{safe_name(entry.name)}-{name[:8]}"
         with open_study(folder, name) as study:
             # A new seed on resuming, or the random first trials would be drawn again.
             seed = len(study.trials)
@@ -79,7 +85,7 @@ class Tune(RunOptions):
                 return 1
             best = study.best_trial
 
-        path, settings = folder / "best.json", entry.settings | best.params
+        path, settings = folder / "best.json", settings_of(entry, best.params)
         record = {
             "task": self.task,
             "score": best.value,

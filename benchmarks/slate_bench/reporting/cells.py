@@ -58,6 +58,12 @@ def notes(board: Board) -> list[str]:
             seeds = [str(seed) for seed in failures if failures[seed] == cause]
             which = f"seed{'s' * (len(seeds) > 1)} {', '.join(seeds)}"
             lines.append(f"{place.row.agent} is unranked: it failed on {which} ({cause})")
+    shared = board.shared_seeds
+    if any(place.rank and place.row.runs != len(shared) for place in board.places):
+        lines.append(
+            "These agents ran different seeds, so their scores are not comparable: read the leads. "
+            f"They share {len(shared)}, and the overall score uses {'those' if shared else 'all'}."
+        )
     if not board.optimum_exact:
         lines.append("The optimum is the best slate that search found; a better one may exist.")
     return lines

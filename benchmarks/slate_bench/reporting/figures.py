@@ -52,9 +52,11 @@ def learning_curves(board: Board, colour_of: Mapping[str, str]) -> Figure:
 def score_against_cost(board: Board, colour_of: Mapping[str, str]) -> Figure:
     figure, axes = new_axes("training time, seconds", "score")
     axes.set_xscale("log")
+    costs = []
     for rank, row, *_ in board.places:
         if rank and row.score:
             seconds = max(row.average("train_seconds") or 0, 1e-3)
+            costs.append(seconds)
             if row.ci_low is not None and row.ci_high is not None:
                 axes.vlines(seconds, row.ci_low, row.ci_high, color=colour_of[row.agent])
             axes.plot(seconds, row.score.mean, "o", color=colour_of[row.agent], markersize=13)
@@ -67,7 +69,8 @@ def score_against_cost(board: Board, colour_of: Mapping[str, str]) -> Figure:
                 ha="center",
                 va="center_baseline",
             )
-    axes.margins(0.08)
+    axes.margins(y=0.08)
+    axes.set_xlim(min(costs, default=1) / 2, max(costs, default=1) * 2)
     return figure
 
 

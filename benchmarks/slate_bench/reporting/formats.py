@@ -5,11 +5,12 @@ import io
 import json
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from slate_bench.reporting import cells
 from slate_bench.reporting.leaderboard import Leaderboard
 from slate_bench.terminal import printable, text_table
+from slate_env.checks import one_of
 
 FormatName: TypeAlias = Literal["table", "markdown", "csv", "json", "html"]
 
@@ -20,7 +21,7 @@ def render(leaderboard: Leaderboard, format_name: FormatName = "table") -> str:
 
         return page(leaderboard)
     writers = {"table": _table, "markdown": _markdown, "csv": _csv, "json": _json}
-    return writers[format_name](leaderboard)
+    return writers[one_of("format", format_name, get_args(FormatName))](leaderboard)
 
 
 def records(leaderboard: Leaderboard) -> list[dict[str, Any]]:
@@ -35,7 +36,7 @@ def records(leaderboard: Leaderboard) -> list[dict[str, Any]]:
             "ci_low": row.ci_low,
             "ci_high": row.ci_high,
             "optimum": row.average("optimum"),
-            "normalised": row.normalised,
+            "normalised": row.normalised(),
             "model_score": row.average("model_score"),
             "distinct_slates": row.average("distinct_slates"),
             "train_seconds": row.average("train_seconds"),

@@ -95,10 +95,10 @@ class Row:
         """A mean over the seeds that happened to work is not comparable."""
         return self.runs == len(self.results) and not self.sees_world
 
-    @functools.cached_property
-    def normalised(self) -> float | None:
-        """0 is the score of uniformly random slates, and 1 is the optimum."""
-        spans = [(s.score - s.uniform, s.optimum - s.uniform) for s in self.by_seed.values()]
+    def normalised(self, seeds: Iterable[int] = ()) -> float | None:
+        """0 is the score of uniformly random slates, and 1 the optimum. By default, on all seeds."""
+        chosen = [self.by_seed[seed] for seed in seeds or self.by_seed]
+        spans = [(s.score - s.uniform, s.optimum - s.uniform) for s in chosen]
         return fmean(gain / span if span else 1.0 for gain, span in spans) if spans else None
 
     def average(self, field: str) -> float | None:
@@ -127,6 +127,12 @@ class Board:
     places: list[Place]
 
     @property
+    def shared_seeds(self) -> list[int]:
+        """Those that every ranked agent has."""
+        seeds = [set(place.row.by_seed) for place in self.places if place.rank]
+        return sorted(set.intersection(*seeds)) if seeds else []
+
+    @property
     def optimum_exact(self) -> bool:
         return all(s.optimum_exact for place in self.places for s in place.row.by_seed.values())
 
@@ -144,7 +150,7 @@ class Standing(NamedTuple):
 @dataclass
 class Leaderboard:
     boards: list[Board]
-    superseded: int  # runs of older versions of an agent, which are not shown
+    superseded: list[Result]  # of agents' older versions, which are not shown
 
     def overall(self) -> list[Standing]:
         rows: dict[str, dict[str, Row]] = defaultdict(dict)
@@ -152,9 +158,12 @@ class Leaderboard:
             for place in board.places:
                 if not place.row.sees_world:
                     rows[place.row.agent][board.task] = place.row
-        standings = []
+        standings, shared = [], {board.task: board.shared_seeds for board in self.boards}
         for agent, own in rows.items():
-            tasks = {task: row.normalised if row.ranked else None for task, row in own.items()}
+            tasks = {
+                task: row.normalised(shared[task]) if row.ranked else None
+                for task, row in own.items()
+            }
             known = [value for value in tasks.values() if value is not None]
             mean = fmean(known) if len(known) == len(self.boards) else None
             standings.append(
@@ -175,7 +184,10 @@ def build(results: Sequence[Result], reference: Iterable[Result] = ()) -> Leader
         seeds[key.task] |= {result.run.seed for result in row.results}
     comparable = [r for r in reference if r.run.seed in seeds.get(_task_key(r.run), ())]
     for key, row in _rows(comparable)[0].items():
-        rows.setdefault(key, Row(row.agent, row.results, shipped=True))
+        own = rows.setdefault(key, Row(row.agent, row.results, shipped=True))
+        if own.run.version() == row.run.version():  # the user has rerun some of its seeds
+            by_seed = {result.run.seed: result for result in (*row.results, *own.results)}
+            own.results = [by_seed[seed] for seed in sorted(by_seed)]
 
     namesakes = Counter(agent for agent, _ in {(key.agent, key.target) for key in rows})
     by_task = defaultdict(list)
@@ -198,7 +210,7 @@ def _task_key(run: Run) -> tuple[str, str]:
     return run.task, digest(run.definition)
 
 
-def _rows(results: Sequence[Result]) -> tuple[dict[_Key, Row], int]:
+def _rows(results: Sequence[Result]) -> tuple[dict[_Key, Row], list[Result]]:
     """Each agent's newest version, with one result a seed: the newest success, if there is one."""
     versions: dict[_Key, dict[str, dict[int, Result]]] = defaultdict(lambda: defaultdict(dict))
     newest: dict[_Key, tuple[float, str]] = {}
@@ -207,11 +219,15 @@ def _rows(results: Sequence[Result]) -> tuple[dict[_Key, Row], int]:
         key = _Key(_task_key(run), run.agent, run.target)
         versions[key][version][run.seed] = result
         newest[key] = max(newest.get(key, (-math.inf, "")), (result.time, version))
-    rows = {}
+    rows, superseded = {}, []
     for key, (_, version) in newest.items():
-        seeds = versions[key].pop(version)
-        rows[key] = Row(key.agent, [seeds[seed] for seed in sorted(seeds)])
-    return rows, sum(len(seeds) for older in versions.values() for seeds in older.values())
+        latest = sorted(versions[key].pop(version).values(), key=lambda result: result.time)
+        superseded += [result for seeds in versions[key].values() for result in seeds.values()]
+        reads = {path: found for result in latest for path, found in result.reads.items()}
+        superseded += [result for result in latest if not result.reads.items() <= reads.items()]
+        current = [result for result in latest if result.reads.items() <= reads.items()]
+        rows[key] = Row(key.agent, sorted(current, key=lambda result: result.run.seed))
+    return rows, superseded
 
 
 def _board(rows: list[Row]) -> Board:

@@ -17,6 +17,7 @@ import slate_bench
 from slate_bench.entries import Entry, find_entry
 from slate_bench.errors import AgentError, UsageError
 from slate_bench.machine import describe_machine, require_device
+from slate_bench.reads import ReadWatcher
 from slate_bench.results import Result
 from slate_bench.running.events import Event, Listener
 from slate_bench.running.job import Job
@@ -26,6 +27,7 @@ from slate_env.lazy import MissingExtraError
 
 def configure(listener: Listener, entry: Entry, values: dict[str, Any], device: str) -> Entry:
     require_device(device)
+    _watch(entry)
     with entry.loaded() as cls:
         return entry.configured(cls, values)
 
@@ -33,10 +35,21 @@ def configure(listener: Listener, entry: Entry, values: dict[str, Any], device: 
 def perform(listener: Listener, job: Job) -> Result:
     if job.entry.snapshot is None and find_entry(job.entry.name).code != job.entry.code:
         raise UsageError(f"the worker's {job.entry.name} differs: install one slate-env everywhere")
+    watcher = _watch(job.entry)
     with job.entry.loaded() as cls:
         listener(Event(0.0))  # the time limit starts here, so that it leaves out the imports
         scores = train_and_score(cls, job.run, listener)
-    return Result(job.run, scores, machine=describe_machine(job.run.device), time=time.time())
+    machine, reads = describe_machine(job.run.device), watcher.reads() if watcher else {}
+    return Result(job.run, scores, machine=machine, time=time.time(), reads=reads)
+
+
+_WATCHERS: dict[str, ReadWatcher] = {}  # one at most, as an outside agent has a process to itself
+
+
+def _watch(entry: Entry) -> ReadWatcher | None:
+    if entry.snapshot and entry.code not in _WATCHERS:
+        _WATCHERS[entry.code] = ReadWatcher(entry.snapshot)
+    return _WATCHERS.get(entry.code)
 
 
 def main() -> None:

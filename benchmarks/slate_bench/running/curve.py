@@ -1,11 +1,13 @@
 """The progress hook, which scores a training agent at log-spaced steps."""
 
+import copy
 import math
 import time
 from collections.abc import Mapping
 from typing import Any, SupportsFloat
 
 from slate_agents import Agent
+from slate_bench.generators import seeded_globals
 from slate_bench.running.events import Event, Listener
 from slate_bench.running.scoring import Judge
 
@@ -46,10 +48,11 @@ class CurveRecorder:
 
     def _scores(self) -> dict[str, float]:
         """Looking must not change what the agent goes on to draw."""
-        generator = self._agent.rng.bit_generator
-        state = generator.state
-        score, by_model, *_ = self._judge.verdict(self._agent, _SLATES)
-        generator.state = state
+        own = self._agent.rng
+        self._agent.rng = copy.deepcopy(own)
+        with seeded_globals(0):
+            score, by_model, *_ = self._judge.verdict(self._agent, _SLATES)
+        self._agent.rng = own
         return {"score": score} | ({} if by_model is None else {"model_score": by_model})
 
 

@@ -12,6 +12,7 @@ from slate_bench.results import Result
 from slate_bench.running.events import Listener
 from slate_bench.running.job import Job
 from slate_bench.running.workers import Pool, failure
+from slate_bench.terminal import say
 from slate_env.checks import whole_number
 
 MAX_JOBS = 1024
@@ -21,7 +22,8 @@ class Executor(ABC):
     slots: int  # runs at a time
 
     @abstractmethod
-    def configure(self, entry: Entry, values: dict[str, Any], device: str) -> Future[Entry]: ...
+    def configure(self, *arguments: Any) -> Future[Entry]:
+        """`Pool.configure`, wherever the runs will happen."""
 
     @abstractmethod
     def submit(self, job: Job, listener: Listener) -> Future[Result]: ...
@@ -48,8 +50,8 @@ class Local(Executor):
         self.slots = slots
         self._threads, self._pool = ThreadPoolExecutor(slots), Pool()
 
-    def configure(self, entry: Entry, values: dict[str, Any], device: str) -> Future[Entry]:
-        return self._threads.submit(self._pool.configure, entry, values, device)
+    def configure(self, *arguments: Any) -> Future[Entry]:
+        return self._threads.submit(self._pool.configure, *arguments)
 
     def submit(self, job: Job, listener: Listener) -> Future[Result]:
         return self._threads.submit(self._pool.perform, job, listener)
@@ -73,10 +75,13 @@ class Cluster(Executor):
         except (OSError, ValueError) as error:
             raise UsageError(f"no Dask scheduler answers at {address}: {error}") from None
         self._executor = self._client.get_executor(pure=False)
-        self.slots = max(sum(self._client.nthreads().values()), 1)
+        threads = sum(self._client.nthreads().values())
+        if not threads:
+            say(f"The scheduler at {address} has no workers yet: waiting for one")
+        self.slots = max(threads, 1)
 
-    def configure(self, entry: Entry, values: dict[str, Any], device: str) -> Future[Entry]:
-        return self._call("configure", entry, values, device)
+    def configure(self, *arguments: Any) -> Future[Entry]:
+        return self._call("configure", *arguments)
 
     def submit(self, job: Job, listener: Listener) -> Future[Result]:
         return self._call("perform", job)

@@ -10,6 +10,7 @@ from typing import Any
 
 from slate_bench.entries import Entry, require_used
 from slate_bench.errors import UsageError
+from slate_bench.reads import unchanged
 from slate_bench.results import Result, Store
 from slate_bench.running.display import Display
 from slate_bench.running.events import Event
@@ -20,10 +21,14 @@ from slate_bench.terminal import say
 
 
 def configure_all(
-    executor: Executor, entries: Sequence[Entry], values: dict[str, Any], device: str
+    executor: Executor,
+    entries: Sequence[Entry],
+    values: dict[str, Any],
+    device: str,
+    timeout: float | None,
 ) -> list[Entry]:
     """Import each agent in a worker, so that mistakes show before any run starts."""
-    futures = [executor.configure(entry, values, device) for entry in entries]
+    futures = [executor.configure(entry, values, device, timeout) for entry in entries]
     configured = list({(e.name, e.target, e.code): e for e in map(Future.result, futures)}.values())
     require_used(values, configured)
     names = [(entry.name, entry.target) for entry in configured]
@@ -43,11 +48,12 @@ class Runner:
         self._open: dict[Future[Result], tuple[Job, EventFile | None]] = {}
         self._ended: queue.SimpleQueue[Future[Result]] = queue.SimpleQueue()
 
-    def submit(self, jobs: Iterable[Job]) -> list[Result]:
+    def submit(self, jobs: Iterable[Job], redo: bool = False) -> list[Result]:
         """Start the jobs that the store lacks, and return the results that it has."""
         found = []
         for job in jobs:
-            if result := self._store.finished(job.run):
+            result = None if redo else self._store.finished(job.run)
+            if result and unchanged(result.reads, job.entry.snapshot):
                 found.append(result)
             else:
                 self._start(job)
@@ -121,13 +127,13 @@ def running(
             runner.rescue()
 
 
-def run_jobs(executor: Executor, jobs: Sequence[Job], folder: Path) -> list[Result]:
+def run_jobs(executor: Executor, jobs: Sequence[Job], folder: Path, redo: bool) -> list[Result]:
     """The results of all the jobs, old and new."""
     store = Store(folder / "runs")
     with running(executor, store, len(jobs), folder / "tensorboard") as runner:
-        found = runner.submit(jobs)
+        found = runner.submit(jobs, redo)
         for result in {result.run.version(): result for result in found}.values():
             store.bring_forward(result)
         if found:
-            say(f"{len(found)} of {len(jobs)} runs are already in {folder}")
+            say(f"{len(found)} of {len(jobs)} runs are already in {folder}; --redo does them again")
         return [*found, *runner.results()]

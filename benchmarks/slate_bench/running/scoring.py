@@ -50,6 +50,11 @@ class Judge:
             model_score = float(np.average(values, weights=counts))
         return Verdict(score, model_score, distinct, seconds / len(users))
 
+    def optimum(self) -> tuple[float, bool]:
+        """The best score there is, and whether that is certain."""
+        best = self.world.optimum()
+        return float(best.rewards[self.users].mean()), best.exact
+
     def uniform_score(self) -> float:
         slates = streams.integers(self._streams.copy(), self.world.n_items, self.world.slate_size)
         return float(self.world.expected_reward(slates, self.users).mean())

@@ -1,16 +1,15 @@
 """One run, start to end, in this process."""
 
-import random
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from slate_agents import Agent
 from slate_agents.baselines import Oracle
+from slate_bench.generators import seeded_globals
 from slate_bench.results import Run, Scores
 from slate_bench.running.curve import CurveRecorder
 from slate_bench.running.events import Listener, ignore
@@ -22,7 +21,7 @@ from slate_env import streams
 def train_and_score(cls: type[Agent], run: Run, listener: Listener = ignore) -> Scores:
     task = make_task(run.definition, run.seed)
     judge = Judge(task.world, run.seed, run.definition.scored_slates)
-    optimum, uniform = task.world.optimum(), judge.uniform_score()
+    (optimum, exact), uniform = judge.optimum(), judge.uniform_score()
     agent_seed = int(streams.for_purpose(run.seed, "agent")[0]) >> 32
 
     with _repeatable(agent_seed):
@@ -38,8 +37,8 @@ def train_and_score(cls: type[Agent], run: Run, listener: Listener = ignore) -> 
 
     return Scores(
         score=verdict.score,
-        optimum=float(optimum.rewards[judge.users].mean()),
-        optimum_exact=optimum.exact,
+        optimum=optimum,
+        optimum_exact=exact,
         uniform=uniform,
         distinct_slates=verdict.distinct_slates,
         train_seconds=round(train_seconds, 4),
@@ -51,16 +50,10 @@ def train_and_score(cls: type[Agent], run: Run, listener: Listener = ignore) -> 
 
 @contextmanager
 def _repeatable(seed: int) -> Iterator[None]:
-    """One thread, and seeded global generators for agents that use them. All is put back after."""
-    with ExitStack() as undo:
-        undo.callback(random.setstate, random.getstate())
-        undo.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
-        random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
+    """One thread and seeded global generators. All is put back afterwards."""
+    with ExitStack() as undo, seeded_globals(seed):
         if torch := sys.modules.get("torch"):
             undo.callback(torch.set_num_threads, torch.get_num_threads())
-            undo.callback(torch.set_rng_state, torch.get_rng_state())
             torch.set_num_threads(1)
-            torch.manual_seed(seed)
-        undo.enter_context(threadpool_limits(1))
-        yield
+        with threadpool_limits(1):
+            yield

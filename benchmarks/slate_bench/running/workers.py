@@ -19,8 +19,9 @@ from slate_bench.results import Result
 from slate_bench.running.events import Event, Listener, ignore
 from slate_bench.running.job import Job
 
+_IMPORT_SECONDS = 60  # allowed for imports, beyond the time limit
 _THREAD_COUNTS = ("OMP", "MKL", "OPENBLAS", "NUMBA")
-ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in _THREAD_COUNTS} | {
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in _THREAD_COUNTS} | {
     "VECLIB_MAXIMUM_THREADS": "1",
     "POLARS_MAX_THREADS": "1",
 }
@@ -31,13 +32,13 @@ class Worker:
 
     def __init__(self, owner: str | None) -> None:
         self.owner = owner
-        self._timed_out = False
+        self._timed_out_after: float | None = None
         self._process = subprocess.Popen(
             # -P keeps the working folder off the import path, where it could hide a library.
             [sys.executable, "-P", "-u", "-m", "slate_bench.running.child"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | ONE_THREAD | {"PYTHONHASHSEED": "0"},
+            env=os.environ | _ONE_THREAD | {"PYTHONHASHSEED": "0"},
             start_new_session=True,
         )
         threading.Thread(target=self._reap, daemon=True).start()
@@ -49,16 +50,17 @@ class Worker:
     def ask(self, request: tuple[str, Any], listener: Listener, timeout: float | None) -> Any:
         """The answer, or the error that the child sends. `timeout` runs from the first event."""
         assert self._process.stdin and self._process.stdout
-        timer = threading.Timer(timeout or 0, self._time_out)
+        timer, training = self._start_timer(timeout and timeout + _IMPORT_SECONDS), False
         try:
             self._process.stdin.write(pickle.dumps(request))
             self._process.stdin.flush()
             while isinstance(answer := pickle.load(self._process.stdout), Event):
-                if timeout and timer.ident is None:
-                    timer.start()
+                if not training:
+                    timer.cancel()
+                    timer, training = self._start_timer(timeout), True
                 listener(answer)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
-            raise AgentError(self._obituary(timeout)) from None
+            raise AgentError(self._obituary()) from None
         finally:
             timer.cancel()
         if isinstance(answer, Exception):
@@ -86,14 +88,20 @@ class Worker:
         self._process.wait()
         self.kill()
 
-    def _time_out(self) -> None:
-        self._timed_out = True
-        self.kill()
+    def _start_timer(self, seconds: float | None) -> threading.Timer:
+        def time_out() -> None:
+            self._timed_out_after = seconds
+            self.kill()
 
-    def _obituary(self, timeout: float | None) -> str:
+        timer = threading.Timer(seconds or 0, time_out)
+        if seconds:
+            timer.start()
+        return timer
+
+    def _obituary(self) -> str:
         status = self._process.wait()
-        if self._timed_out:
-            return f"timed out after {timeout:g} s"
+        if self._timed_out_after:
+            return f"timed out after {self._timed_out_after:g} s"
         if status >= 0:
             return f"its process died with exit status {status}"
         hint = " (out of memory?)" if status == -signal.SIGKILL else ""
@@ -113,10 +121,12 @@ class Pool:
         self._busy: set[Worker] = set()
         self._closed = False
 
-    def configure(self, entry: Entry, values: dict[str, Any], device: str) -> Entry:
+    def configure(
+        self, entry: Entry, values: dict[str, Any], device: str, timeout: float | None
+    ) -> Entry:
         """Import an agent to learn its name and settings."""
         with self._worker(entry) as worker:
-            configured: Entry = worker.ask(("configure", (entry, values, device)), ignore, None)
+            configured: Entry = worker.ask(("configure", (entry, values, device)), ignore, timeout)
         return configured
 
     def perform(self, job: Job, listener: Listener = ignore) -> Result:
@@ -124,6 +134,8 @@ class Pool:
         try:
             with self._worker(job.entry) as worker:
                 result: Result = worker.ask(("perform", (job,)), listener, job.timeout)
+                if any(path.endswith(".py") for path in result.reads):
+                    worker.close()  # modules outside the snapshot would keep this run's state
         except AgentError as error:
             if self._closed:
                 raise CancelledError from None

@@ -77,9 +77,7 @@ class BayesSampler(BaseSampler):
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
-        usable = [
-            t for t in study.get_trials(deepcopy=False) if search_space.keys() <= t.params.keys()
-        ]
+        usable = [t for t in standing_trials(study) if search_space.keys() <= t.params.keys()]
         ended = [t for t in usable if t.state in (TrialState.COMPLETE, TrialState.FAIL)]
         running = [t for t in usable if t.state is TrialState.RUNNING]
         sign = 1 if study.direction is StudyDirection.MAXIMIZE else -1
@@ -105,7 +103,7 @@ class BayesSampler(BaseSampler):
 
             def worth(candidates: Floats) -> Floats:
                 features = cube.features(candidates)
-                return np.subtract(gain(features), cost(features))
+                return np.asarray(gain(features) - cost(features))
 
             return cube.params(_maximise(worth, points[scores.argmax()], self._rng))
 
@@ -144,6 +142,17 @@ class BayesSampler(BaseSampler):
         return lambda features: (
             scale * np.mean([model.predict(features) for model in models], axis=0)
         )
+
+
+def standing_trials(study: Study) -> list[FrozenTrial]:
+    """All but the failed trials whose settings were tried again."""
+    trials = study.get_trials(deepcopy=False)
+    return [
+        trial
+        for index, trial in enumerate(trials, 1)
+        if trial.state is not TrialState.FAIL
+        or all(t.params != trial.params for t in trials[index:])
+    ]
 
 
 def _maximise(worth: Callable[[Floats], Floats], best: Floats, rng: np.random.Generator) -> Floats:

@@ -1,6 +1,7 @@
 """The JSON file that `tune` writes and `run --settings` reads."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,9 @@ _FORMAT = Format("settings", 1)
 
 
 def write_settings(path: Path, agent: str, settings: dict[str, Any], **record: Any) -> None:
+    file, _, class_name = agent.rpartition(":")
+    if file.endswith(".py"):  # stored from the file's own folder, so that it works from any other
+        agent = f"{os.path.relpath(Path(file).expanduser(), path.parent.resolve())}:{class_name}"
     with written_whole(path) as scratch:
         stamped = _FORMAT.stamp({"agent": agent, "settings": settings, **record})
         scratch.write_text(json.dumps(stamped, indent=2) + "\n")
@@ -29,4 +33,5 @@ def read_settings(path: Path) -> tuple[str | None, dict[str, Any]]:
     fields = _FORMAT.check(content, path)
     if not isinstance(fields.get("settings"), dict):
         raise UsageError(f'{path} must hold an object under "settings"')
-    return fields.get("agent"), fields["settings"]
+    agent = fields.get("agent")
+    return f"{path.parent / agent}" if agent and ".py:" in agent else agent, fields["settings"]

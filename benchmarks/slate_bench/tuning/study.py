@@ -1,6 +1,7 @@
 """An Optuna study whose trials are the benchmark's own runs."""
 
 import dataclasses
+import json
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -20,13 +21,14 @@ from optuna.distributions import (
 from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy import URL
 
-from slate_agents.settings import Range
+from slate_agents.settings import Range, plain
 from slate_bench.entries import Entry
 from slate_bench.errors import UsageError
 from slate_bench.results import Result
 from slate_bench.running.job import Job
 from slate_bench.running.runner import Runner
 from slate_bench.terminal import say
+from slate_bench.tuning.sampler import standing_trials
 
 
 @contextmanager
@@ -68,15 +70,29 @@ def search_space(entry: Entry, fixed: Iterable[str]) -> dict[str, BaseDistributi
 def _distribution(declared: Range) -> BaseDistribution:
     low, high, log, choices, whole = declared
     if low is None or high is None:
-        return CategoricalDistribution(choices)
+        return CategoricalDistribution([_choice(value) for value in choices])
     if whole:
         return IntDistribution(math.ceil(low), math.floor(high), log)
     return FloatDistribution(low, high, log)
 
 
+def _choice(value: Any) -> str:
+    """Optuna stores only scalars, and a choice may be a tuple. So each one is its JSON."""
+    return json.dumps(plain({"value": value})["value"])
+
+
+def settings_of(entry: Entry, params: dict[str, Any]) -> dict[str, Any]:
+    tried = {name: json.loads(v) if isinstance(v, str) else v for name, v in params.items()}
+    return entry.settings | tried
+
+
 def ended_trials(study: optuna.Study) -> list[FrozenTrial]:
     """Those with a score and those whose runs failed, but not one that never got settings."""
-    return [t for t in study.trials if t.state is TrialState.COMPLETE or "error" in t.user_attrs]
+    return [
+        t
+        for t in standing_trials(study)
+        if t.state is TrialState.COMPLETE or "error" in t.user_attrs
+    ]
 
 
 class Tuner:
@@ -108,6 +124,9 @@ class Tuner:
                 self._start(trial.number, trial.params)
             else:
                 self._study.tell(trial.number, state=TrialState.FAIL)
+        for failed in [trial for trial in ended_trials(self._study) if trial.value is None]:
+            self._study.enqueue_trial(failed.params)  # the cause may have been mended since
+            self._ask()
         results = self._runner.results()
         while True:
             waiting = sum(map(len, self._trials.values()))
@@ -115,8 +134,7 @@ class Tuner:
                 len(ended_trials(self._study)) + waiting < trials
                 and sum(self._missing.values()) < slots
             ):
-                fresh = self._study.ask(self._space)
-                self._start(fresh.number, fresh.params)
+                self._ask()
             elif waiting:
                 self._take(next(results))
             else:
@@ -124,16 +142,25 @@ class Tuner:
 
     def _defaults(self) -> dict[str, Any]:
         """The first trial. A default outside its range is left to the sampler."""
-        defaults = {name: self._entry.settings[name] for name in self._space}
-        return {
-            name: value
-            for name, value in defaults.items()
-            if _within(self._entry.ranges[name], value)
-        }
+        defaults = {}
+        for name, kind in self._space.items():
+            value = self._entry.settings[name]
+            if isinstance(kind, CategoricalDistribution):
+                value = _choice(value)
+                within = value in kind.choices
+            else:
+                low, high, *_ = self._entry.ranges[name]
+                within = isinstance(value, int | float) and low <= value <= high
+            defaults |= {name: value} if within else {}
+        return defaults
+
+    def _ask(self) -> None:
+        fresh = self._study.ask(self._space)
+        self._start(fresh.number, fresh.params)
 
     def _start(self, number: int, params: dict[str, Any]) -> None:
         jobs = self._jobs_for(
-            dataclasses.replace(self._entry, settings=self._entry.settings | params)
+            dataclasses.replace(self._entry, settings=settings_of(self._entry, params))
         )
         version = jobs[0].run.version()
         self._trials[version].append(number)
@@ -163,8 +190,3 @@ class Tuner:
         record.set_user_attr("seconds", fmean(s.train_seconds for s in scores))
         self._study.tell(number, score := fmean(s.score for s in scores))
         say(f"trial {number}: {score:.3f}; the best is {self._study.best_value:.3f}")
-
-
-def _within(declared: Range, value: Any) -> bool:
-    low, high, _, choices, _ = declared
-    return value in choices if low is None or high is None else bool(low <= value <= high)
