@@ -111,8 +111,8 @@ class GreedyMLP(Ranker):
     @dataclass(frozen=True)
     class Settings(NeuralSettings):
         batch_size: int = 64
-        hidden: int = _hidden(128)
-        learning_rate: float = _learning_rate(0.005)
+        hidden: int = _hidden(144)
+        learning_rate: float = _learning_rate(0.0039)
 
     def build(self) -> nn.Module:
         return ItemScorer(self.item_width + self.user_width, self.settings.hidden)

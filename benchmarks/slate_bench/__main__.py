@@ -35,7 +35,7 @@ def main() -> int:
 def _parse() -> Callable[[], int]:
     import tyro
 
-    from slate_bench.commands import check, listing, report, run, speed, tune
+    from slate_bench.commands import check, figures, listing, report, run, speed, tune
 
     commands: dict[str, Callable[..., Callable[[], int]]] = {
         "list": listing.List,
@@ -43,6 +43,7 @@ def _parse() -> Callable[[], int]:
         "report": report.Report,
         "tune": tune.Tune,
         "check": check.Check,
+        "figures": figures.Figures,
         "speed": speed.Speed,
     }
     try:

@@ -34,7 +34,15 @@ class ReadWatcher:
             site.getusersitepackages(),
             sysconfig.get_path("stdlib"),
         ]
-        folders = [*ours, *installed, cache_folder(), "/dev", "/etc", "/proc", "/sys"]
+        folders: list[str | Path] = [
+            *ours,
+            *installed,
+            cache_folder(),
+            "/dev",
+            "/etc",
+            "/proc",
+            "/sys",
+        ]
         self._not_the_users = tuple(f"{Path(folder).absolute()}{os.sep}" for folder in folders)
         sys.addaudithook(self._notice)
 

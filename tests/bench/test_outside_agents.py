@@ -100,7 +100,8 @@ def test_global_generators_are_seeded_so_every_way_of_running_agrees(desk, monke
         print("chatter")
         shape = len(observations), 10
         drawn = np.random.randint(30, size=shape) + torch.randint(30, shape).numpy()
-        return drawn + self.rng.integers(30, size=shape) + random.randrange(5) + int(5 * self.drawn_on_import)
+        drawn += random.randrange(5) + int(5 * self.drawn_on_import)
+        return drawn + self.rng.integers(30, size=shape)
     """
     spec = desk.agent(body)
     assert "chatter" not in desk.run(f"--agent {spec} --seeds 3 --jobs 1").stdout

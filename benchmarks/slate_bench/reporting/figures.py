@@ -1,7 +1,8 @@
-"""A task's figures. Agents are marked by colour and rank, so no user's text reaches Matplotlib."""
+"""A task's figures. Agents are marked by colour and rank, as in the table above them."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,6 +10,7 @@ from matplotlib.figure import Figure
 
 from slate_bench.reporting.leaderboard import Board, Leaderboard, Row, estimate
 from slate_env.arrays import Floats
+from slate_env.files import written_whole
 
 _PALETTE = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
@@ -28,25 +30,40 @@ def colours(leaderboard: Leaderboard) -> dict[str, str]:
 
 def new_axes(x_label: str, y_label: str) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(5.2, 3.5), layout="constrained")
-    axes = figure.add_subplot(xlabel=x_label, ylabel=y_label)
+    return figure, tidy(figure.add_subplot(xlabel=x_label, ylabel=y_label))
+
+
+def tidy(axes: Axes) -> Axes:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#eceef0")
     axes.set_axisbelow(True)
-    return figure, axes
+    return axes
+
+
+def save(figure: Figure, path: Path) -> None:
+    with written_whole(path) as scratch:
+        figure.savefig(scratch, format="png", dpi=110)
 
 
 def learning_curves(board: Board, colour_of: Mapping[str, str]) -> Figure:
-    """Means with 95% bands. An agent that reports no progress is a dashed line at its score."""
     figure, axes = new_axes("training step", "score")
-    for place in board.places:
-        row, colour = place.row, colour_of[place.row.agent]
-        if len(band := _band(row)):
-            axes.plot(band[:, 0], band[:, 1], color=colour, marker="." if len(band) == 1 else "")
-            axes.fill_between(*band[:, [0, 2, 3]].T, color=colour, alpha=0.18, linewidth=0)
-            axes.set_xscale("symlog" if band[0, 0] <= 0 else "log")
-        elif row.mean is not None:
-            axes.axhline(row.mean, color=colour, linestyle="--", linewidth=1.2)
+    draw_curves(axes, [place.row for place in board.places], colour_of)
     return figure
+
+
+def draw_curves(
+    axes: Axes, rows: Iterable[Row], colour_of: Mapping[str, str], measure: str = "score"
+) -> None:
+    """Means with 95% bands. An agent that reports no progress is a dashed line at its score."""
+    for row in rows:
+        colour = colour_of[row.agent]
+        if len(band := _band(row, measure)):
+            marker = "." if len(band) == 1 else ""
+            axes.plot(band[:, 0], band[:, 1], color=colour, marker=marker, label=row.agent)
+            axes.fill_between(*band[:, [0, 2, 3]].T, color=colour, alpha=0.15, linewidth=0)
+            axes.set_xscale("symlog" if band[0, 0] <= 0 else "log")
+        elif (final := row.average(measure)) is not None:
+            axes.axhline(final, color=colour, linestyle="--", linewidth=1.2, label=row.agent)
 
 
 def score_against_cost(board: Board, colour_of: Mapping[str, str]) -> Figure:
@@ -74,12 +91,12 @@ def score_against_cost(board: Board, colour_of: Mapping[str, str]) -> Figure:
     return figure
 
 
-def _band(row: Row) -> Floats:
+def _band(row: Row, measure: str) -> Floats:
     """Step, mean, low and high. A run's score holds until its next point."""
     curves = [
-        np.array([scores.curve["step"], scores.curve["score"]], float)
+        np.array([scores.curve["step"], scores.curve[measure]], float)
         for scores in row.by_seed.values()
-        if scores.curve
+        if measure in scores.curve
     ]
     steps = np.unique(np.concatenate([curve[0] for curve in curves] or [[]]))
     held = [

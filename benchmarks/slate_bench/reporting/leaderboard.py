@@ -96,7 +96,7 @@ class Row:
         return self.runs == len(self.results) and not self.sees_world
 
     def normalised(self, seeds: Iterable[int] = ()) -> float | None:
-        """0 is the score of uniformly random slates, and 1 the optimum. By default, on all seeds."""
+        """0 is the score of uniform slates, and 1 the optimum. By default, on all seeds."""
         chosen = [self.by_seed[seed] for seed in seeds or self.by_seed]
         spans = [(s.score - s.uniform, s.optimum - s.uniform) for s in chosen]
         return fmean(gain / span if span else 1.0 for gain, span in spans) if spans else None

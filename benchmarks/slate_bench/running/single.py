@@ -24,7 +24,7 @@ def train_and_score(cls: type[Agent], run: Run, listener: Listener = ignore) -> 
     (optimum, exact), uniform = judge.optimum(), judge.uniform_score()
     agent_seed = int(streams.for_purpose(run.seed, "agent")[0]) >> 32
 
-    with _repeatable(agent_seed):
+    with repeatable(agent_seed):
         start = time.perf_counter()
         agent = cls(task.problem, run.settings, seed=agent_seed, device=run.device)
         agent.on_progress = curve = CurveRecorder(agent, judge, listener)
@@ -49,7 +49,7 @@ def train_and_score(cls: type[Agent], run: Run, listener: Listener = ignore) -> 
 
 
 @contextmanager
-def _repeatable(seed: int) -> Iterator[None]:
+def repeatable(seed: int) -> Iterator[None]:
     """One thread and seeded global generators. All is put back afterwards."""
     with ExitStack() as undo, seeded_globals(seed):
         if torch := sys.modules.get("torch"):

@@ -7,8 +7,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 from optuna.trial import FrozenTrial
 
-from slate_bench.reporting.figures import new_axes
-from slate_env.files import written_whole
+from slate_bench.reporting.figures import new_axes, save
 
 
 def plot_progress(trials: Sequence[FrozenTrial], path: Path) -> None:
@@ -20,5 +19,4 @@ def plot_progress(trials: Sequence[FrozenTrial], path: Path) -> None:
     )
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend(frameon=False)
-    with written_whole(path) as scratch:
-        figure.savefig(scratch, format="png", dpi=150)
+    save(figure, path)

@@ -142,7 +142,7 @@ class Tuner:
 
     def _defaults(self) -> dict[str, Any]:
         """The first trial. A default outside its range is left to the sampler."""
-        defaults = {}
+        defaults: dict[str, Any] = {}
         for name, kind in self._space.items():
             value = self._entry.settings[name]
             if isinstance(kind, CategoricalDistribution):

@@ -1,0 +1,74 @@
+import json
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from tyro.conf import Positional, arg
+
+from slate_bench.commands.options import RunOptions
+from slate_bench.errors import UsageError
+from slate_env.checks import whole_number
+
+if TYPE_CHECKING:
+    from slate_bench.entries import Entry
+    from slate_bench.reporting.leaderboard import Row
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures(RunOptions):
+    """Draw the List-CVAE paper's figures into OUT/figures, and print the numbers behind them."""
+
+    folder: Annotated[Positional[Path | None], arg(metavar="DIR")] = None
+    """The results for the learning curves. By default, those that ship in the package."""
+    seeds: Annotated[int, arg(metavar="N")] = 10
+    """For each value of β. These runs, and those of the latent space, are done now."""
+
+    def __call__(self) -> int:
+        from slate_bench.paper import curves, latent, variety
+        from slate_bench.reference import reference_results
+        from slate_bench.reporting.figures import save
+        from slate_bench.reporting.leaderboard import build
+        from slate_bench.results import read_folder
+        from slate_bench.terminal import say
+
+        results = reference_results() if self.folder is None else read_folder(self.folder)
+        if not any(result.run.task in curves.TASKS for result in results):
+            raise UsageError(f"{self.folder} has no runs of {', '.join(curves.TASKS)}")
+        folder = self.out / "figures"
+        save(curves.learning_curves(build(results)), folder / "learning-curves.png")
+
+        entry, rows = self._sweep(variety.BETAS)
+        if any(row.failures for row in rows):
+            return 1
+        points = [variety.summary(row) for row in rows]
+        save(variety.clicks_against_variety(points), folder / "variety.png")
+
+        say("Training the two-dimensional models")
+        maps = [
+            latent.latent_maps("sim-1000", beta, entry.settings, self.device)
+            for beta in latent.BETAS
+        ]
+        save(latent.latent_space(maps), folder / "latent-space.png")
+        say(f"The figures are in {folder}")
+        centres = [found.summary() for row in maps for found in row]
+        print(json.dumps({"variety": points, "latent_space": centres}, indent=2))
+        return 0
+
+    def _sweep(self, betas: tuple[float, ...]) -> "tuple[Entry, list[Row]]":
+        from slate_bench.entries import find_entry
+        from slate_bench.reporting.leaderboard import build
+        from slate_bench.running.executors import open_executor
+        from slate_bench.running.job import make_job
+        from slate_bench.running.runner import configure_all, run_jobs
+
+        seeds, found = range(whole_number("--seeds", self.seeds, 1, 1000)), find_entry("list-cvae")
+        with closing(open_executor(self.jobs, self.scheduler)) as executor:
+            jobs = []
+            for beta in betas:
+                values = self.changed_settings() | {"beta": beta}
+                (entry,) = configure_all(executor, [found], values, self.device, self.timeout)
+                jobs += [make_job(entry, "sim-100", s, self.device, self.timeout) for s in seeds]
+            (board,) = build(run_jobs(executor, jobs, self.out, redo=False)).boards
+        rows = [place.row for place in board.places]
+        return entry, sorted(rows, key=lambda row: row.run.settings["beta"])

@@ -1,0 +1,1 @@
+"""The figures of the List-CVAE paper, drawn from results."""
