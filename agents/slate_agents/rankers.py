@@ -156,8 +156,8 @@ class PositionMLP(Ranker):
     @dataclass(frozen=True)
     class Settings(NeuralSettings):
         batch_size: int = 64
-        hidden: int = _hidden(128)
-        learning_rate: float = _learning_rate(0.005)
+        hidden: int = _hidden(192)
+        learning_rate: float = _learning_rate(0.0079)
 
     def build(self) -> nn.Module:
         width = self.item_width + self.user_width
@@ -172,8 +172,8 @@ class ARPositionMLP(PositionMLP):
 
     @dataclass(frozen=True)
     class Settings(PositionMLP.Settings):
-        hidden: int = _hidden(128)
-        learning_rate: float = _learning_rate(0.01)
+        hidden: int = _hidden(192)
+        learning_rate: float = _learning_rate(0.0073)
 
     autoregressive = True
 
