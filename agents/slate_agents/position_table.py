@@ -24,8 +24,8 @@ class PositionTable(Agent):
     @dataclass(frozen=True)
     class Settings:
         # The weight of the prior, in impressions, for a cell's rate and for an item's lift.
-        cell_prior: float = tunable(32.0, 0.1, 300.0, log=True)
-        item_prior: float = tunable(4.3, 0.1, 300.0, log=True)
+        cell_prior: float = tunable(25.0, 0.1, 300.0, log=True)
+        item_prior: float = tunable(300.0, 0.1, 300.0, log=True)
 
         def __post_init__(self) -> None:
             real_number("cell_prior", self.cell_prior, 1e-9)

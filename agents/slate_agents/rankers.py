@@ -126,10 +126,10 @@ class PairwiseMLP(GreedyMLP):
 
     @dataclass(frozen=True)
     class Settings(GreedyMLP.Settings):
-        hidden: int = _hidden(128)
+        hidden: int = _hidden(123)
         learning_rate: float = _learning_rate(0.005)
-        alpha: float = tunable(0.5, 0.0, 1.0)  # the cross-entropy's share of the loss
-        margin: float = tunable(0.3, 0.01, 1.0)  # η, between two click probabilities
+        alpha: float = tunable(0.85, 0.0, 1.0)  # the cross-entropy's share of the loss
+        margin: float = tunable(0.38, 0.01, 1.0)  # η, between two click probabilities
 
         def __post_init__(self) -> None:
             super().__post_init__()

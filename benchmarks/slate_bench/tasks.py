@@ -51,10 +51,17 @@ class Suite:
     seeds: int
 
 
-_CORE_AGENTS = ("list-cvae", "greedy-mlp", "position-table", "random", "oracle")
+_CORE = ("list-cvae", "greedy-mlp", "position-table", "random", "oracle")
+_MLPS = ("pairwise-mlp", "position-mlp", "ar-position-mlp")
+_LSTMS = ("greedy-lstm", "ar-lstm")
 SUITES = {
-    "quick": Suite(("sim-100", "sim-100-scarce"), _CORE_AGENTS, 10),
-    "reference": Suite(tuple(TASKS), _CORE_AGENTS, len(LEADERBOARD_SEEDS)),
+    "quick": Suite(("sim-100", "sim-100-scarce"), _CORE, 10),
+    "paper": Suite(
+        ("sim-100", "sim-1000", "personal"),
+        ("list-cvae", "greedy-mlp", *_MLPS, *_LSTMS, "random"),
+        20,
+    ),
+    "reference": Suite(tuple(TASKS), (*_CORE, *_MLPS), len(LEADERBOARD_SEEDS)),
 }
 
 
