@@ -38,8 +38,6 @@ class Run(RunOptions):
     def __call__(self) -> int:
         from slate_bench.entries import find_entry
         from slate_bench.reference import reference_results, ship
-        from slate_bench.reporting.formats import render
-        from slate_bench.reporting.leaderboard import build
         from slate_bench.running.executors import open_executor
         from slate_bench.running.job import make_job
         from slate_bench.running.runner import configure_all, run_jobs
@@ -58,6 +56,11 @@ class Run(RunOptions):
         first = whole_number("--first-seed", self.first_seed, 0, 2**62)
 
         with closing(open_executor(self.jobs, self.scheduler)) as executor:
+            executor.warm_up(entries[0], len(tasks) * count)
+            # These imports are slow, and the workers start meanwhile.
+            from slate_bench.reporting.formats import render
+            from slate_bench.reporting.leaderboard import build
+
             jobs = [
                 make_job(entry, task, seed, self.device, self.timeout)
                 for entry in configure_all(

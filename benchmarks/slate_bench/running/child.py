@@ -22,6 +22,7 @@ from slate_bench.results import Result
 from slate_bench.running.events import Event, Listener
 from slate_bench.running.job import Job
 from slate_bench.running.single import train_and_score
+from slate_bench.tasks import Task, make_task
 from slate_env.lazy import MissingExtraError
 
 
@@ -64,6 +65,7 @@ def main() -> None:
         outbox.write(pickle.dumps(message))
         outbox.flush()
 
+    make_task(Task("SlateSim-v0", budget=1))  # loads Numba while the first request is on its way
     while True:
         name, arguments = requests.get()
         answers: dict[str, Callable[..., Any]] = {"configure": configure, "perform": perform}

@@ -32,6 +32,9 @@ class Executor(ABC):
     def close(self) -> None:
         """Give up whatever has not ended."""
 
+    def warm_up(self, entry: Entry, runs: int) -> None:  # noqa: B027
+        """A hint that this many runs of an agent are about to come."""
+
     def result(self, job: Job, future: Future[Result]) -> Result:
         return future.result()
 
@@ -48,7 +51,10 @@ def open_executor(jobs: int | None = None, scheduler: str | None = None) -> Exec
 class Local(Executor):
     def __init__(self, slots: int) -> None:
         self.slots = slots
-        self._threads, self._pool = ThreadPoolExecutor(slots), Pool()
+        self._threads, self._pool = ThreadPoolExecutor(slots), Pool(most_idle=slots)
+
+    def warm_up(self, entry: Entry, runs: int) -> None:
+        self._pool.warm_up(entry, min(runs, self.slots))
 
     def configure(self, *arguments: Any) -> Future[Entry]:
         return self._threads.submit(self._pool.configure, *arguments)

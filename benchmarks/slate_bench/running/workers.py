@@ -115,11 +115,17 @@ class Pool:
     library can reach their scores. A worker that failed is not used again.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, most_idle: int = 1) -> None:
+        self._most_idle = most_idle
         self._lock = threading.Lock()
         self._idle: list[Worker] = []
         self._busy: set[Worker] = set()
         self._closed = False
+
+    def warm_up(self, entry: Entry, count: int) -> None:
+        """Start workers for an agent now, so that they do their imports side by side."""
+        with self._lock:
+            self._idle += [Worker(_owner(entry)) for _ in range(count)]
 
     def configure(
         self, entry: Entry, values: dict[str, Any], device: str, timeout: float | None
@@ -152,7 +158,7 @@ class Pool:
 
     @contextmanager
     def _worker(self, entry: Entry) -> Iterator[Worker]:
-        owner = f"{entry.target} {entry.code}" if entry.snapshot else None
+        owner = _owner(entry)
         with self._lock:
             if self._closed:
                 raise CancelledError
@@ -160,7 +166,7 @@ class Pool:
             if worker:
                 self._idle.remove(worker)
             else:
-                if self._idle:
+                if len(self._idle) >= self._most_idle:
                     self._idle.pop(0).close()
                 worker = Worker(owner)
             self._busy.add(worker)
@@ -175,6 +181,11 @@ class Pool:
                     self._idle.append(worker)
                 else:
                     worker.close()
+
+
+def _owner(entry: Entry) -> str | None:
+    """Reference agents share their workers."""
+    return f"{entry.target} {entry.code}" if entry.snapshot else None
 
 
 def failure(job: Job, error: AgentError) -> Result:
