@@ -86,7 +86,7 @@ class NeuralAgent(Agent):
 
         dice, steps = Dice(self._fresh_seed(), self.device), stretch * settings.steps
         objective, parameters = self.objective(logs, dice), self.network.parameters()
-        for step, losses in descend(parameters, objective, dice, steps, settings.learning_rate):
+        for step, losses in descend(parameters, objective, steps, settings.learning_rate):
             self.progress(step, steps, **losses)
         if not all(weights.isfinite().all() for weights in self.network.parameters()):
             raise FloatingPointError(f"training diverged at learning_rate={settings.learning_rate}")

@@ -128,8 +128,8 @@ def _training(n_items: int, device: str) -> Case:
     }
     agent = ListCVAE(Problem.from_logs(logs), settings, device=device)
     agent.fit(logs)
-    dice = Dice(0, device)
-    steps = descend(agent.network.parameters(), agent.objective(logs, dice), dice, 10**9, 0.001)
+    objective = agent.objective(logs, Dice(0, device))
+    steps = descend(agent.network.parameters(), objective, 10**9, 0.001)
     # Reading the last loss waits for a GPU to finish.
     return Case(lambda: [next(steps) for _ in range(50)][-1][1]["loss"].item(), 50)
 

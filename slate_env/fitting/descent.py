@@ -10,7 +10,6 @@ from torch import Tensor
 
 # Named scalars. The one called "loss" is minimised, and the others are there to be logged.
 Losses: TypeAlias = dict[str, Tensor]
-_STEPS_BEFORE_RECORDING = 3  # in which Adam and the GPU's libraries set themselves up
 
 
 class Dice:
@@ -29,50 +28,25 @@ class Dice:
 def descend(
     parameters: Iterable[Tensor],
     batch_losses: Callable[[Tensor], Losses],
-    dice: Dice,
     steps: int,
     learning_rate: float,
 ) -> Iterator[tuple[int, Losses]]:
     """Run Adam, and yield the step's number (from 1) and its losses after each update.
 
-    `batch_losses` draws its own batch with `dice`. It is given the share of training that is done,
+    `batch_losses` draws its own batch. It is given the share of training that is done,
     for schedules. The learning rate holds for the first half, and then falls linearly to 0.
-
-    On a GPU one step is recorded and then replayed, because launching its many small kernels from
-    Python takes longer than running them. So `batch_losses` must use tensors of fixed shapes only.
     """
-    device = dice.generator.device
-    on_gpu = device.type == "cuda"
-    done, rate = torch.zeros((), device=device), torch.zeros((), device=device)
-    optimiser = torch.optim.Adam(parameters, lr=rate, fused=True, capturable=on_gpu)
-
-    def update() -> Losses:
+    parameters = list(parameters)
+    done, rate = (parameters[0].new_zeros(()) for _ in range(2))
+    optimiser = torch.optim.Adam(parameters, lr=rate, fused=True)
+    for step in range(steps):
+        done.fill_(step / steps)
+        rate.fill_(learning_rate * min(1.0, 2 * (1 - step / steps)))
         optimiser.zero_grad()
         losses = batch_losses(done)
         torch.autograd.backward(losses["loss"])
         optimiser.step()
-        return {name: value.detach() for name, value in losses.items()}
-
-    take_step = update
-    for step in range(steps):
-        done.fill_(step / steps)
-        rate.fill_(learning_rate * min(1.0, 2 * (1 - step / steps)))
-        if on_gpu and step == _STEPS_BEFORE_RECORDING:
-            take_step = _recorded(update, dice)
-        yield step + 1, take_step()
-
-
-def _recorded(update: Callable[[], Losses], dice: Dice) -> Callable[[], Losses]:
-    graph = torch.cuda.CUDAGraph()
-    graph.register_generator_state(dice.generator)
-    with torch.cuda.device(dice.generator.device), torch.cuda.graph(graph):
-        losses = update()
-
-    def replay() -> Losses:
-        graph.replay()
-        return losses
-
-    return replay
+        yield step + 1, {name: value.detach() for name, value in losses.items()}
 
 
 @contextmanager

@@ -83,7 +83,7 @@ def fit_paper_model(
         def batch_losses(_: Tensor) -> Losses:
             return {"loss": loss(weights, training[dice.integers(len(training), _BATCH)])}
 
-        for step, _ in descend(weights.values(), batch_losses, dice, steps, rate):
+        for step, _ in descend(weights.values(), batch_losses, steps, rate):
             advance(1 / all_steps)
             # Small logs overfit within a few passes, so they are checked every other pass.
             if (steps - step) % math.ceil(min(steps / checks, 2 * len(training) / _BATCH)):
