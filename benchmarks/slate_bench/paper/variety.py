@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from slate_bench.reporting.figures import new_axes
 from slate_bench.reporting.leaderboard import Row
 
-BETAS = (0.01, 0.1, 0.3, 0.6, 1.0, 3.0)
+BETAS = (0.01, 0.1, 0.3, 0.6, 0.8, 0.9, 1.0, 3.0)
 
 
 def summary(row: Row) -> dict[str, Any]:
@@ -32,7 +32,11 @@ def clicks_against_variety(points: Sequence[dict[str, Any]]) -> Figure:
         if point["ci_low"] is not None:
             axes.vlines(x, point["ci_low"], point["ci_high"], alpha=0.4)
         axes.annotate(
-            f"β = {point['beta']:g}", (x, point["mean"]), (6, 3), textcoords="offset points", size=8
+            f"β = {point['beta']:g}",
+            (x, point["mean"]),
+            (6, -11 if point is points[-1] else 3),
+            textcoords="offset points",
+            size=8,
         )
     axes.set_xscale("log")
     axes.margins(x=0.15)

@@ -29,7 +29,8 @@ def colours(leaderboard: Leaderboard) -> dict[str, str]:
 
 
 def new_axes(x_label: str, y_label: str) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(5.2, 3.5), layout="constrained")
+    figure = Figure(figsize=(5.2, 3.5))
+    figure.subplots_adjust(0.14, 0.15, 0.97, 0.97)  # an automatic layout would draw it all twice
     return figure, tidy(figure.add_subplot(xlabel=x_label, ylabel=y_label))
 
 
@@ -55,20 +56,23 @@ def draw_curves(
     axes: Axes, rows: Iterable[Row], colour_of: Mapping[str, str], measure: str = "score"
 ) -> None:
     """Means with 95% bands. An agent that reports no progress is a dashed line at its score."""
+    first_steps = []
     for row in rows:
         colour = colour_of[row.agent]
         if len(band := _band(row, measure)):
             marker = "." if len(band) == 1 else ""
             axes.plot(band[:, 0], band[:, 1], color=colour, marker=marker, label=row.agent)
             axes.fill_between(*band[:, [0, 2, 3]].T, color=colour, alpha=0.15, linewidth=0)
-            axes.set_xscale("symlog" if band[0, 0] <= 0 else "log")
+            first_steps.append(band[0, 0])
         elif (final := row.average(measure)) is not None:
             axes.axhline(final, color=colour, linestyle="--", linewidth=1.2, label=row.agent)
+    if first_steps:
+        axes.set_xscale("log" if min(first_steps) > 0 else "symlog")
 
 
 def score_against_cost(board: Board, colour_of: Mapping[str, str]) -> Figure:
     figure, axes = new_axes("training time, seconds", "score")
-    axes.set_xscale("log")
+    axes.set(xscale="log", autoscalex_on=False)  # which could not scale one point
     costs = []
     for rank, row, *_ in board.places:
         if rank and row.score:
