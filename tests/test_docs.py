@@ -13,7 +13,7 @@ def examples(page):
     return re.findall(r"(?<!<!-- not run -->\n)```python\n(.*?)```", page.read_text("utf-8"), re.S)
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_a_pages_python_examples_run(page, tmp_path):
     program = "\n".join(examples(page))
     subprocess.run([sys.executable, "-W", "error", "-c", program], cwd=tmp_path, check=True)

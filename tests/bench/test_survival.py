@@ -19,7 +19,13 @@ GATED = """
 def fit(self, logs):
     with open("calls", "a") as calls:
         print(os.getpid(), file=calls)
-    while os.path.exists("hold") and len(open("calls").readlines()) > 3:
+    for ticket in range(100):
+        try:
+            os.mkdir(f"ticket {ticket}")
+            break
+        except FileExistsError:
+            pass
+    while os.path.exists("hold") and ticket >= 3:
         time.sleep(0.02)
     self.slate = logs.slates[logs.rewards.argmax()]
 

@@ -82,8 +82,13 @@ def _choice(value: Any) -> str:
 
 
 def settings_of(entry: Entry, params: dict[str, Any]) -> dict[str, Any]:
-    tried = {name: json.loads(v) if isinstance(v, str) else v for name, v in params.items()}
-    return entry.settings | tried
+    """A default of 0 comes back from the study's file as 0.0, and must still be the same run."""
+    settings = dict(entry.settings)
+    for name, value in params.items():
+        declared = entry.ranges[name]
+        read = json.loads if declared.choices else int if declared.whole else float
+        settings[name] = read(value)
+    return settings
 
 
 def ended_trials(study: optuna.Study) -> list[FrozenTrial]:
