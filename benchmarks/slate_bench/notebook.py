@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import nullcontext
 from typing import Any
 
 from msgspec.structs import replace
@@ -45,12 +45,11 @@ def evaluate(
     if not (chosen := sorted({whole_number("seed", seed, 0) for seed in chosen})):
         raise ValueError("seeds must hold one seed or more, got none")
     values = plain({} if settings is None else settings)
+    found = find_entry(agent) if isinstance(agent, str) else _entry_of(checked_class(agent))
     results = []
     for seed in chosen:
-        with ExitStack() as stack:
-            entry = find_entry(agent) if isinstance(agent, str) else _entry_of(checked_class(agent))
-            cls = stack.enter_context(entry.loaded()) if isinstance(agent, str) else agent
-            require_used(values, [entry := entry.configured(cls, values)])
+        with found.loaded() if isinstance(agent, str) else nullcontext(agent) as cls:
+            require_used(values, [entry := found.configured(cls, values)])
             run = make_job(entry, task, seed, device).run
             scores = train_and_score(cls, run)
         results.append(Result(run, scores, machine=describe_machine(device), time=time.time()))

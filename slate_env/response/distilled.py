@@ -11,11 +11,10 @@ _SLATES = 1_000_000
 
 def distilled(n_items: int, slate_size: int, n_users: int, world_seed: int) -> ResponseModel:
     """Of `SlateSim-v0`, or with users of `SlateSimPersonal-v0`. Only a fit needs PyTorch."""
-    world: InteractionWorld = PersonalWorld(
-        n_items, slate_size, world_seed=world_seed, n_users=n_users
-    )
     if n_users == 1:
         world = InteractionWorld(n_items, slate_size, world_seed=world_seed)
+    else:
+        world = PersonalWorld(n_items, slate_size, world_seed=world_seed, n_users=n_users)
     paper.responses(slate_size)  # refuses a size that the softmax cannot hold
     sizes = world.n_items, world.slate_size, world.n_users
     return cached(("SlateResponse-v0", *sizes, world.world_seed), lambda: _fit(world))

@@ -1,6 +1,7 @@
 """The program that a worker process runs. It answers pickled requests until its input closes."""
 
 import contextlib
+import functools
 import importlib
 import os
 import pickle
@@ -34,7 +35,7 @@ def configure(listener: Listener, entry: Entry, values: dict[str, Any], device: 
 
 
 def perform(listener: Listener, job: Job) -> Result:
-    if job.entry.snapshot is None and find_entry(job.entry.name).code != job.entry.code:
+    if job.entry.snapshot is None and _installed_code(job.entry.name) != job.entry.code:
         raise UsageError(f"the worker's {job.entry.name} differs: install one slate-env everywhere")
     watcher = _watch(job.entry)
     with job.entry.loaded() as cls:
@@ -42,6 +43,12 @@ def perform(listener: Listener, job: Job) -> Result:
         scores = train_and_score(cls, job.run, listener)
     machine, reads = describe_machine(job.run.device), watcher.reads() if watcher else {}
     return Result(job.run, scores, machine=machine, time=time.time(), reads=reads)
+
+
+@functools.cache
+def _installed_code(name: str) -> str:
+    """Read once, as this process also imports it once."""
+    return find_entry(name).code
 
 
 _WATCHERS: dict[str, ReadWatcher] = {}  # one at most, as an outside agent has a process to itself
