@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from slate_agents.neural import NeuralAgent, NeuralSettings, Objective, mlp
+from slate_agents.neural import NeuralAgent, Objective, WholeSlateSettings, mlp
 from slate_agents.retrieval import best_slates
 from slate_agents.settings import tunable
 from slate_env.arrays import Ids
@@ -23,7 +23,7 @@ class ListCVAE(NeuralAgent):
     """A conditional variational auto-encoder over whole slates."""
 
     @dataclass(frozen=True)
-    class Settings(NeuralSettings):
+    class Settings(WholeSlateSettings):
         batch_size: int = 256
         hidden: int = tunable(128, 32, 192, log=True)
         learning_rate: float = tunable(0.002, 3e-4, 1e-2, log=True)

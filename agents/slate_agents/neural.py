@@ -42,6 +42,24 @@ class NeuralSettings:
         whole_number("hidden", self.hidden, 1, 8192)
         real_number("learning_rate", self.learning_rate, 0)
 
+    def steps_for(self, n_slates: int) -> int:
+        return _stretch(n_slates) * self.steps
+
+
+@dataclass(frozen=True)
+class WholeSlateSettings(NeuralSettings):
+    """A network that reads whole slates can learn small logs by heart, so it stops sooner."""
+
+    passes: float = 10.0  # over the logs, at most; but 200 steps are always allowed
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        real_number("passes", self.passes, 0)
+
+    def steps_for(self, n_slates: int) -> int:
+        enough = max(round(self.passes * n_slates / self.batch_size), 200)
+        return min(super().steps_for(n_slates), enough)
+
 
 class NeuralAgent(Agent):
     """An offline agent whose network reads fixed embeddings of items and users."""
@@ -76,15 +94,14 @@ class NeuralAgent(Agent):
 
     def fit(self, logs: Logs) -> None:
         logs, settings = self.problem.conform(logs), self.settings
-        stretch = 2 if len(logs) > _LARGE_LOGS else 1
         start = time.perf_counter()
-        model = response_model_of(logs, stretch * settings.embedding_steps, self.device)
+        model = response_model_of(logs, _stretch(len(logs)) * settings.embedding_steps, self.device)
         self.borrowed_seconds += model.seconds - (time.perf_counter() - start)
         self.items = self.tensor(model.weights["items"])
         self.users = self.tensor(model.weights.get("users", np.empty((1, 0), np.float32)))
         self.response_model = model if model.slate_size == logs.slate_size else None
 
-        dice, steps = Dice(self._fresh_seed(), self.device), stretch * settings.steps
+        dice, steps = Dice(self._fresh_seed(), self.device), settings.steps_for(len(logs))
         objective, parameters = self.objective(logs, dice), self.network.parameters()
         for step, losses in descend(parameters, objective, steps, settings.learning_rate):
             self.progress(step, steps, **losses)
@@ -102,6 +119,10 @@ class NeuralAgent(Agent):
 
     def _fresh_seed(self) -> int:
         return int(self.rng.integers(2**63))
+
+
+def _stretch(n_slates: int) -> int:
+    return 2 if n_slates > _LARGE_LOGS else 1
 
 
 def mlp(*widths: int) -> nn.Sequential:

@@ -10,7 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from slate_agents.counting import renumber
 from slate_agents.filling import in_turn, top_k
-from slate_agents.neural import NeuralAgent, NeuralSettings, Objective
+from slate_agents.neural import NeuralAgent, NeuralSettings, Objective, WholeSlateSettings
 from slate_agents.scorers import ItemScorer, SequenceScorer, State
 from slate_agents.settings import tunable
 from slate_env.arrays import Array, Ids
@@ -182,8 +182,11 @@ class GreedyLSTM(Ranker):
     """Learns from whole slates, and shows the k items that score best as a slate's first."""
 
     @dataclass(frozen=True)
-    class Settings(NeuralSettings):
+    class Settings(WholeSlateSettings):
         batch_size: int = 128
+        # Each click moves this share of the way to its item's rate at that position. What the
+        # items above add is then learned at (1 - shrinkage) of its size, and so is the noise.
+        shrinkage: float = tunable(0.7, 0.0, 0.9)
         hidden: int = _hidden(48, most=64)
         learning_rate: float = _learning_rate(0.01)
         forget_bias: float = tunable(0.0, -3.0, 3.0)
@@ -191,12 +194,17 @@ class GreedyLSTM(Ranker):
         def __post_init__(self) -> None:
             super().__post_init__()
             real_number("forget_bias", self.forget_bias)
+            real_number("shrinkage", self.shrinkage, 0, 1)
 
     settings: Settings
 
     def build(self) -> nn.Module:
         width = self.item_width + self.user_width
         return SequenceScorer(width, self.settings.hidden, self.settings.forget_bias)
+
+    def targets(self, logs: Logs) -> Array:
+        rates, share = mean_clicks(logs, by_position=True), np.float32(self.settings.shrinkage)
+        return share * rates + (1 - share) * logs.clicks
 
 
 class ARLSTM(GreedyLSTM):
