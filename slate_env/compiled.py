@@ -15,7 +15,19 @@ def kernel(function: F) -> F:
     callers check ids first. Numba renews the code when the function's own file changes, and not
     when a function that it calls from another file does.
     """
+    return _compile(function)
+
+
+def reordering_kernel(function: F) -> F:
+    """A `kernel` that may reorder and fuse its sums, so its last bits depend on the processor.
+
+    It is for learning, and never for the numbers of a world.
+    """
+    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+def _compile(function: F, **options: Any) -> F:
     try:
-        return cast(F, numba.njit(cache=True, error_model="numpy")(function))
+        return cast(F, numba.njit(cache=True, error_model="numpy", **options)(function))
     except RuntimeError:  # neither the install nor the home folder can be written to
-        return cast(F, numba.njit(error_model="numpy")(function))
+        return cast(F, numba.njit(error_model="numpy", **options)(function))

@@ -1,14 +1,15 @@
 """List-CVAE (Jiang et al., 2019, section 3.3): learn p(slate | response), ask for all clicks."""
 
-import math
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding
 
 from slate_agents.neural import NeuralAgent, Objective, WholeSlateSettings, mlp
+from slate_agents.partition import log_partition
 from slate_agents.retrieval import best_slates
 from slate_agents.settings import tunable
 from slate_env.arrays import Ids
@@ -66,7 +67,7 @@ class ListCVAE(NeuralAgent):
         response = 2.0 * clicks - 1
         if self.settings.condition == "sum":
             response = response.mean(dim=1, keepdim=True)
-        return torch.cat([response, self.users[users]], dim=1)
+        return torch.cat([response, embedding(users, self.users)], dim=1)
 
     def prior(self, c: Tensor) -> tuple[Tensor, ...]:
         """The mean and the log of the standard deviation of p(z | c)."""
@@ -90,7 +91,8 @@ class ListCVAE(NeuralAgent):
 
         def losses(done: Tensor) -> Losses:
             rows = dice.integers(len(logs), batch)
-            shown, c = self.items[slates[rows]], self.condition(clicks[rows], users[rows])
+            shown = embedding(slates.index_select(0, rows), self.items)
+            c = self.condition(clicks.index_select(0, rows), users.index_select(0, rows))
             mean, log_std = self.network["encoder"](torch.cat([shown.flatten(1), c], 1)).chunk(2, 1)
             z = mean + log_std.exp() * dice.normals(batch, latent)
             # Both terms are summed within a slate and averaged over the batch, so that β means
@@ -120,10 +122,11 @@ class ListCVAE(NeuralAgent):
     def _cross_entropy(self, vectors: Tensor, shown: Tensor, dice: Dice) -> Tensor:
         """The (B, k) losses of the k softmaxes. A batch shares its negatives."""
         true = (vectors * shown).sum(dim=2)
-        if self.problem.n_items <= self.settings.logits:
-            return _log_partition(vectors, self.items) - true
-        negatives = self.items[dice.integers(self.problem.n_items, self.settings.logits - 1)]
-        return torch.logaddexp(true, _log_partition(vectors, negatives)) - true
+        n_items, logits = self.problem.n_items, self.settings.logits
+        if n_items <= logits:
+            return log_partition(vectors, self.items) - true
+        negatives = embedding(dice.integers(n_items, logits - 1), self.items)
+        return torch.logaddexp(true, log_partition(vectors, negatives)) - true
 
 
 def gaussian_kl(mean: Tensor, log_std: Tensor, to_mean: Tensor, to_log_std: Tensor) -> Tensor:
@@ -131,18 +134,3 @@ def gaussian_kl(mean: Tensor, log_std: Tensor, to_mean: Tensor, to_log_std: Tens
     log_ratio = log_std - to_log_std
     distance = (mean - to_mean) / to_log_std.exp()
     return 0.5 * ((2 * log_ratio).expm1() + distance * distance) - log_ratio
-
-
-def _log_partition(vectors: Tensor, items: Tensor) -> Tensor:
-    """log Σ_d exp(vector · item d), with its gradient, which is the softmax's mean item.
-
-    Working that out here touches the logits half as often as autograd would.
-    """
-    with torch.no_grad():  # in base 2 and with these layouts, each step has a fast kernel
-        logits = (vectors.flatten(0, 1) / math.log(2)) @ items.T
-        top = logits.amax(dim=1)
-        weights = logits.sub_(top[:, None]).exp2_()
-        sums = torch.cat([items, torch.ones_like(items[:, :1])], dim=1).T.contiguous() @ weights.T
-        value = (top * math.log(2) + sums[-1].log()).view(vectors.shape[:2])
-        gradient = (sums[:-1] / sums[-1]).T.reshape(vectors.shape)
-    return value + ((vectors - vectors.detach()) * gradient).sum(dim=2)

@@ -5,11 +5,18 @@ from contextlib import contextmanager
 from typing import TypeAlias
 
 import torch
-import torch._dynamo  # else a process's first optimiser imports it, and that run looks slower
 from torch import Tensor
 
 # Named scalars. The one called "loss" is minimised, and the others are there to be logged.
 Losses: TypeAlias = dict[str, Tensor]
+_ADAM = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0.0,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 class Dice:
@@ -36,16 +43,21 @@ def descend(
     `batch_losses` draws its own batch. It is given the share of training that is done,
     for schedules. The learning rate holds for the first half, and then falls linearly to 0.
     """
-    parameters = list(parameters)
-    done, rate = (parameters[0].new_zeros(()) for _ in range(2))
-    optimiser = torch.optim.Adam(parameters, lr=rate, fused=True)
+    weights = list(parameters)
+    means, squares = ([torch.zeros_like(w) for w in weights] for _ in range(2))
+    done, count, rate = (weights[0].new_zeros(()) for _ in range(3))
     for step in range(steps):
         done.fill_(step / steps)
+        count.fill_(step + 1)
         rate.fill_(learning_rate * min(1.0, 2 * (1 - step / steps)))
-        optimiser.zero_grad()
         losses = batch_losses(done)
-        torch.autograd.backward(losses["loss"])
-        optimiser.step()
+        gradients = [g.contiguous() for g in torch.autograd.grad(losses["loss"], weights)]
+        # The operator behind optim.Adam(fused=True). On networks this small, that class's
+        # bookkeeping takes six times as long as the update, and its imports take a second.
+        with torch.no_grad():
+            torch.ops.aten._fused_adam_.tensor_lr(
+                weights, gradients, means, squares, [], [count] * len(weights), lr=rate, **_ADAM
+            )
         yield step + 1, {name: value.detach() for name, value in losses.items()}
 
 

@@ -6,6 +6,7 @@ from torch.nn.functional import cross_entropy, normalize
 
 from slate_agents import Problem
 from slate_agents.list_cvae import ListCVAE, gaussian_kl
+from slate_agents.partition import log_partition
 from slate_env import collect_logs, make_world
 from slate_env.fitting.descent import Dice
 
@@ -76,3 +77,18 @@ def test_every_variant_learns(condition, others):
 def test_training_that_diverges_is_an_error():
     with pytest.raises(FloatingPointError, match="learning_rate"):
         trained(learning_rate=10.0, steps=30)
+
+
+@pytest.mark.parametrize(("n", "width"), [(1, 1), (37, 11), (1000, 32)])
+def test_the_partition_equals_logsumexp_at_any_width(n, width):
+    dice = Dice(0, "cpu")
+    vectors, items = (3 * dice.normals(5, 2, width)).requires_grad_(), dice.normals(n, width)
+    ours, plain = log_partition(vectors, items), (vectors @ items.T).logsumexp(2)
+    torch.testing.assert_close(ours, plain)
+    gradients = (torch.autograd.grad(values.sum(), vectors) for values in (ours, plain))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("rows", "steps"), [(9, 200), (12_800, 500), (10**5, 2000), (10**6, 4000)])
+def test_small_logs_get_ten_passes_at_most(rows, steps):
+    assert ListCVAE.Settings().steps_for(rows) == steps

@@ -61,7 +61,8 @@ def trained(name, world, **settings):
     ],
 )
 def test_each_finds_the_slate_that_its_rule_implies(name, world, slate):
-    (found,) = trained(name, world()).act([0]).tolist()
+    unshrunk = {"shrinkage": 0.0} if "lstm" in name else {}
+    (found,) = trained(name, world(), **unshrunk).act([0]).tolist()
     assert sorted(found) == sorted(slate) if slate[0] == 3 else found == slate
 
 
@@ -132,3 +133,9 @@ def test_the_table_gives_users_with_few_logs_or_none_what_all_users_like():
     agent = agent_class("position-table")(Problem(3, 1, n_users=4))
     agent.fit(Logs(slates, clicks[:, None], users=users))
     assert agent.act([0, 1, 2, 3]).tolist() == [[0], [1], [1], [1]]
+
+
+def test_an_lstms_targets_lie_between_the_clicks_and_their_cells_rates():
+    logs = Logs([[0, 1], [0, 0], [1, 1]], [[1, 1], [0, 0], [1, 0]])
+    agent = agent_class("ar-lstm")(Problem.from_logs(logs), {"shrinkage": 0.5})
+    assert agent.targets(logs).tolist() == [[0.75, 0.75], [0.25, 0], [1, 0.25]]
