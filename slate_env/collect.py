@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from slate_env import streams as random
 from slate_env.arrays import Array
+from slate_env.candidates import uniform_slates
 from slate_env.checks import whole_number
 from slate_env.ids import as_slates
 from slate_env.logs import Logs
@@ -31,9 +32,10 @@ def collect_logs(world: World, n_slates: int, seed: int = 0, policy: Policy | No
         world: A one-step world, such as `env.unwrapped.world`.
         n_slates: The number of rows.
         seed: Fixes the users, the clicks and the uniform policy's slates.
-        policy: By default, each position gets a uniform item. Otherwise a trained agent, or a
-            function from (B,) users to (B, k) slates. A function may return the pair
-            `(slates, propensities)`, both (B, k); without them the logs' propensities are None.
+        policy: By default, each position gets a uniform item, or a uniform candidate where users
+            have any. Otherwise a trained agent, or a function from (B,) users to (B, k) slates.
+            A function may return the pair `(slates, propensities)`, both (B, k); without them the
+            logs' propensities are None.
     """
     if not isinstance(world, OneStepWorld):
         raise TypeError(f"expected a one-step world, such as env.unwrapped.world, got {world!r}")
@@ -43,8 +45,8 @@ def collect_logs(world: World, n_slates: int, seed: int = 0, policy: Policy | No
     users = world.start(streams)
     propensities: ArrayLike | None
     if policy is None:
-        slates = random.integers(streams, world.n_items, world.slate_size)
-        propensities = np.broadcast_to(1 / world.n_items, shape)
+        sizes = world.n_items, world.slate_size
+        slates, propensities = uniform_slates(streams, users, *sizes, world.candidates)
     else:
         answer = (policy.act if isinstance(policy, Actor) else policy)(users.copy())
         chosen, propensities = answer if isinstance(answer, tuple) else (answer, None)
@@ -58,6 +60,7 @@ def collect_logs(world: World, n_slates: int, seed: int = 0, policy: Policy | No
         users,
         propensities=propensities,
         item_ids=world.item_ids,
+        user_ids=world.user_ids,
         n_items=world.n_items,
         n_users=world.n_users,
     )

@@ -28,6 +28,22 @@ def as_ids(values: ArrayLike, count: int, what: str) -> Ids:
     return np.array(ids, np.int64, order="C")
 
 
+def as_texts(values: ArrayLike | None) -> Array | None:
+    """A source's own ids, where it has any."""
+    return None if values is None else np.asarray(values, np.dtypes.StringDType())
+
+
+def ids_or_numbers(own: Array | None, count: int) -> Array:
+    """Where a source has no ids of its own, its numbers stand for them."""
+    return np.arange(count).astype(np.dtypes.StringDType()) if own is None else own
+
+
+def places_among(texts: Array, known: Array) -> Ids:
+    """Where each text stands among the known ones, or -1."""
+    places = {text: place for place, text in enumerate(known.tolist())}
+    return np.array([places.get(text, -1) for text in texts.tolist()], np.int64)
+
+
 def as_slates(values: ArrayLike, n_items: int, shape: tuple[int, ...]) -> Ids:
     """Item ids that must have exactly this shape."""
     slates = as_ids(values, n_items, "item id")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 _EXTRAS = {
-    "bench": "filelock jinja2 matplotlib msgspec optuna rich scipy "
+    "bench": "dateutil duckdb filelock jinja2 matplotlib msgspec optuna rich scipy "
     "sklearn tensorboard threadpoolctl torch tyro",
     "cluster": "distributed",
 }

@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 from slate_env.arrays import Array, Bools, Floats, Ids
 from slate_env.checks import whole_number
 from slate_env.files import Format, PathLike, written_whole
-from slate_env.ids import as_ids
+from slate_env.ids import as_ids, as_texts
 from slate_env.worlds.world import MAX_ITEMS, MAX_USERS
 
 _FORMAT = Format("logs", 1)
 _COLUMNS = ("slates", "clicks", "rewards", "users", "propensities", "visits", "observations")
+_CATALOGUE = ("n_items", "n_users", "item_ids", "user_ids")
 
 
 class Logs:
@@ -30,6 +31,7 @@ class Logs:
         visits: (N,) numbers, or None. Rows with the same one come from one visit.
         observations: (N, ...), or None where the user's number is all that the policy saw.
         item_ids: (n_items,), or None. The source's own id of each item number, as text.
+        user_ids: (n_users,), or None. The same for users.
         n_items: The catalogue's size. By default, just enough for the slates.
         n_users: The number of users. By default, just enough for `users`.
     """
@@ -45,10 +47,13 @@ class Logs:
         visits: ArrayLike | None = None,
         observations: ArrayLike | None = None,
         item_ids: ArrayLike | None = None,
+        user_ids: ArrayLike | None = None,
         n_items: int | None = None,
         n_users: int | None = None,
     ) -> None:
-        self.item_ids = None if item_ids is None else np.asarray(item_ids, np.dtypes.StringDType())
+        self.item_ids, self.user_ids = as_texts(item_ids), as_texts(user_ids)
+        if n_users is None and self.user_ids is not None:
+            n_users = len(self.user_ids)
         if n_items is None and self.item_ids is not None:
             n_items = len(self.item_ids)
         self.slates, self.n_items = _numbered(slates, n_items, MAX_ITEMS, "item")
@@ -69,6 +74,7 @@ class Logs:
             _require_shape(name, getattr(self, name), rows)
         _require_shape("propensities", self.propensities, self.slates.shape)
         _require_shape("item_ids", self.item_ids, (self.n_items,))
+        _require_shape("user_ids", self.user_ids, (self.n_users,))
         if self.observations is not None:
             _require_shape("observations", self.observations, rows + self.observations.shape[1:])
         if not np.isfinite(self.rewards).all():
@@ -81,6 +87,10 @@ class Logs:
     @property
     def slate_size(self) -> int:
         return int(self.slates.shape[1])
+
+    def histogram(self) -> Ids:
+        """(k + 1,) counts of the slates with 0, 1, … k clicks."""
+        return np.bincount(self.clicks.sum(axis=1), minlength=self.slate_size + 1)
 
     def __len__(self) -> int:
         return len(self.slates)
@@ -102,9 +112,7 @@ class Logs:
         """Write a Parquet file, whole or not at all."""
         import polars as pl
 
-        header = self._catalogue()
-        if self.item_ids is not None:
-            header["item_ids"] = self.item_ids.tolist()
+        header = {name: np.asarray(value).tolist() for name, value in self._catalogue().items()}
         with written_whole(path) as scratch, scratch.open("wb") as file:
             pl.DataFrame(self._columns()).write_parquet(file, metadata=_FORMAT.to_metadata(header))
 
@@ -127,7 +135,7 @@ class Logs:
         return {name: getattr(self, name) for name in _COLUMNS if getattr(self, name) is not None}
 
     def _catalogue(self) -> dict[str, Any]:
-        return {"n_items": self.n_items, "n_users": self.n_users, "item_ids": self.item_ids}
+        return {name: getattr(self, name) for name in _CATALOGUE}
 
 
 def _numbered(values: ArrayLike, count: int | None, limit: int, what: str) -> tuple[Ids, int]:

@@ -1,5 +1,6 @@
 """The two ends of every leaderboard."""
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from slate_agents.agent import Agent
@@ -9,18 +10,33 @@ from slate_env.worlds.world import OneStepWorld
 
 
 class Random(Agent):
-    """A logged slate at random, or a uniform one where there are no logs."""
+    """A logged slate at random, or a uniform one where there are no logs.
+
+    Where users have candidates, it is one of the user's own slates.
+    """
 
     logged: Ids | None = None
+    starts: Ids | None = None  # of each user's slates in `logged`, where users have candidates
 
     def fit(self, logs: Logs) -> None:
-        self.logged = self.problem.conform(logs).slates
+        logs = self.problem.conform(logs)
+        self.logged = logs.slates
+        if self.problem.candidates:
+            self.logged = logs.slates[np.argsort(logs.users, kind="stable")]
+            self.starts = np.cumsum(np.bincount(logs.users + 1, minlength=logs.n_users + 1))
 
     def act(self, observations: ArrayLike) -> Ids:
-        count = len(self.problem.users(observations))
-        if self.logged is None:
-            return self.rng.integers(self.problem.n_items, size=(count, self.problem.slate_size))
-        return self.logged[self.rng.integers(len(self.logged), size=count)]
+        users, candidates = self.problem.users(observations), self.problem.candidates
+        shape = len(users), self.problem.slate_size
+        if candidates is None:
+            if self.logged is None:
+                return self.rng.integers(self.problem.n_items, size=shape)
+            return self.logged[self.rng.integers(len(self.logged), size=len(users))]
+        slates = candidates.pick(self.rng.random(shape), users)[0]
+        if self.logged is not None and self.starts is not None:
+            low, high = self.starts[users], self.starts[users + 1]
+            slates[low < high] = self.logged[self.rng.integers(low[low < high], high[low < high])]
+        return slates
 
 
 class Oracle(Agent):

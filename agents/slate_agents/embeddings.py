@@ -1,4 +1,4 @@
-"""The response model whose embeddings the paper's agents read, fitted once per set of logs."""
+"""The embeddings that the paper's agents read: a response model's, or the task's features."""
 
 import dataclasses
 import hashlib
@@ -7,10 +7,12 @@ import inspect
 import numpy as np
 import torch
 
+from slate_env.arrays import Array
 from slate_env.fitting import descent, paper
 from slate_env.logs import Logs
 from slate_env.response import paper as forward
-from slate_env.response.model import ResponseModel, cached
+from slate_env.response.cache import cached
+from slate_env.response.model import ResponseModel
 
 _PIECE = 10  # positions that one softmax covers, where a slate is too long for it
 
@@ -28,6 +30,29 @@ def response_model_of(logs: Logs, steps: int, device: str) -> ResponseModel:
         lambda: paper.fit_paper_model(_short_enough(logs), steps=steps, seed=seed, device=device),
     )
     return dataclasses.replace(model, item_ids=logs.item_ids)
+
+
+def from_features(features: Array, logs: Logs, rng: np.random.Generator) -> dict[str, Array]:
+    """Unit vectors. Half of a user's is where their clicks lean, and half is a random tag."""
+    items = _directions(features.astype(np.float32))
+    if logs.n_users == 1:
+        return {"items": items}
+    half = forward.USER_DIMENSIONS // 2
+    surprises = logs.clicks - logs.clicks.mean(axis=0)
+    leanings = np.transpose(
+        [
+            np.bincount(logs.users, (axis[logs.slates] * surprises).sum(axis=1), logs.n_users)
+            for axis in rng.standard_normal((half, items.shape[1])) @ items.T
+        ]
+    )
+    tags = rng.standard_normal((logs.n_users, half))
+    users = _directions(np.hstack([_directions(leanings), _directions(tags)]))
+    return {"items": items, "users": users.astype(np.float32)}
+
+
+def _directions(vectors: Array) -> Array:
+    units: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
+    return units
 
 
 def _short_enough(logs: Logs) -> Logs:

@@ -1,5 +1,6 @@
 """List-CVAE (Jiang et al., 2019, section 3.3): learn p(slate | response), ask for all clicks."""
 
+import functools
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,7 +11,7 @@ from torch.nn.functional import embedding
 
 from slate_agents.neural import NeuralAgent, Objective, WholeSlateSettings, mlp
 from slate_agents.partition import log_partition
-from slate_agents.retrieval import best_slates
+from slate_agents.retrieval import Retrieval
 from slate_agents.settings import tunable
 from slate_env.arrays import Ids
 from slate_env.checks import one_of, real_number, whole_number
@@ -49,6 +50,15 @@ class ListCVAE(NeuralAgent):
 
     settings: Settings
     network: nn.ModuleDict
+    transient = (*NeuralAgent.transient, "retrieval")
+
+    @functools.cached_property
+    def retrieval(self) -> Retrieval:
+        return Retrieval(self.items.numpy(force=True))
+
+    def fit(self, logs: Logs) -> None:
+        vars(self).pop("retrieval", None)  # other logs give other embeddings
+        super().fit(logs)
 
     def build(self) -> nn.Module:
         k, latent, hidden = self.problem.slate_size, self.settings.latent, self.settings.hidden
@@ -117,7 +127,8 @@ class ListCVAE(NeuralAgent):
         c = self.condition(noise.new_ones(len(users), self.problem.slate_size), users)
         mean, log_std = self.prior(c)
         vectors = self.decode(mean + log_std.exp() * noise, c).numpy(force=True)
-        return best_slates(vectors, self.items.numpy(force=True), self.problem.repeats)
+        candidates, repeats = self.problem.candidates, self.problem.repeats
+        return self.retrieval.slates_among(candidates, users.numpy(force=True), vectors, repeats)
 
     def _cross_entropy(self, vectors: Tensor, shown: Tensor, dice: Dice) -> Tensor:
         """The (B, k) losses of the k softmaxes. A batch shares its negatives."""

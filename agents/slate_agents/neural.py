@@ -5,6 +5,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from slate_agents.agent import Agent
-from slate_agents.embeddings import response_model_of
+from slate_agents.embeddings import from_features, response_model_of
 from slate_env.arrays import Ids
 from slate_env.checks import real_number, whole_number
 from slate_env.fitting.descent import Dice, Losses, descend, seeded_layers
@@ -67,10 +68,9 @@ class NeuralAgent(Agent):
     settings: NeuralSettings
     items: Tensor  # (n, item_width)
     users: Tensor  # (n_users, user_width)
-    item_width = ITEM_DIMENSIONS
     # The source of the embeddings. The paper also scores agents by it, and so does the harness.
     response_model: ResponseModel | None = None
-    transient = ("response_model",)
+    transient: ClassVar[tuple[str, ...]] = ("response_model",)
 
     @abstractmethod
     def build(self) -> nn.Module:
@@ -85,6 +85,11 @@ class NeuralAgent(Agent):
         """`act`, for checked users and without gradients."""
 
     @property
+    def item_width(self) -> int:
+        features = self.problem.item_features
+        return ITEM_DIMENSIONS if features is None else int(features.shape[1])
+
+    @property
     def user_width(self) -> int:
         return USER_DIMENSIONS if self.problem.n_users > 1 else 0
 
@@ -94,13 +99,7 @@ class NeuralAgent(Agent):
 
     def fit(self, logs: Logs) -> None:
         logs, settings = self.problem.conform(logs), self.settings
-        start = time.perf_counter()
-        model = response_model_of(logs, _stretch(len(logs)) * settings.embedding_steps, self.device)
-        self.borrowed_seconds += model.seconds - (time.perf_counter() - start)
-        self.items = self.tensor(model.weights["items"])
-        self.users = self.tensor(model.weights.get("users", np.empty((1, 0), np.float32)))
-        self.response_model = model if model.slate_size == logs.slate_size else None
-
+        self._embed(logs)
         dice, steps = Dice(self._fresh_seed(), self.device), settings.steps_for(len(logs))
         objective, parameters = self.objective(logs, dice), self.network.parameters()
         for step, losses in descend(parameters, objective, steps, settings.learning_rate):
@@ -116,6 +115,19 @@ class NeuralAgent(Agent):
 
     def tensor(self, values: ArrayLike, dtype: torch.dtype | None = None) -> Tensor:
         return torch.tensor(values, dtype=dtype, device=self.device)
+
+    def _embed(self, logs: Logs) -> None:
+        """From the task's item features if it has any, and else from a response model."""
+        if self.problem.item_features is not None:
+            tables = from_features(self.problem.item_features, logs, self.rng)
+        else:
+            start, steps = time.perf_counter(), _stretch(len(logs)) * self.settings.embedding_steps
+            model = response_model_of(logs, steps, self.device)
+            self.borrowed_seconds += model.seconds - (time.perf_counter() - start)
+            self.response_model = model if model.slate_size == logs.slate_size else None
+            tables = model.weights
+        self.items = self.tensor(tables["items"])
+        self.users = self.tensor(tables.get("users", np.empty((1, 0), np.float32)))
 
     def _fresh_seed(self) -> int:
         return int(self.rng.integers(2**63))

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from slate_agents.agent import Agent
-from slate_agents.counting import renumber
 from slate_agents.filling import in_turn, top_k
 from slate_agents.settings import tunable
 from slate_env.arrays import Bools, Floats, Ids
 from slate_env.checks import real_number
+from slate_env.counting import groups, renumber
 from slate_env.logs import Logs
+from slate_env.response import table
 
 
 class PositionTable(Agent):
@@ -36,25 +37,26 @@ class PositionTable(Agent):
 
     def fit(self, logs: Logs) -> None:
         logs = self.problem.conform(logs)
-        k = logs.slate_size
-        # The first k items are candidates even if unseen, so that a slate need not repeat.
-        spare = np.arange(min(k, logs.n_items))
+        k, candidates = logs.slate_size, self.problem.candidates
+        # The first k items can be chosen even if unseen, so that a slate need not repeat.
+        spare = candidates.items if candidates else np.arange(min(k, logs.n_items))
         items, numbers = renumber(np.append(logs.slates, spare), logs.n_items)
         slates = numbers[: -len(spare)].reshape(-1, k)
-        position_rates = (logs.clicks.sum(axis=0) + 0.5) / (len(logs) + 1)
-        pooled = self._rates(slates, logs.clicks, np.tile(position_rates, (len(items), 1)))
+        prior = np.tile(table.position_rates(logs.clicks), (len(items), 1))
+        pooled = self._rates(slates, logs.clicks, prior)
         self.slates = np.tile(items[self._best(pooled)], (logs.n_users, 1))
-        if logs.n_users == 1:
+        if logs.n_users == 1 and not candidates:
             return
 
-        favourites = np.unique(top_k(pooled.T, k))
-        order = np.argsort(logs.users, kind="stable")
-        for rows in np.split(order, np.flatnonzero(np.diff(logs.users[order])) + 1):
-            own, numbers = renumber(np.append(slates[rows], favourites), len(items))
-            rates = self._rates(
-                numbers[: -len(favourites)].reshape(-1, k), logs.clicks[rows], pooled[own]
-            )
-            self.slates[logs.users[rows[0]]] = items[own[self._best(rates)]]
+        favourites, rows_of = np.unique(top_k(pooled.T, k)), dict(groups(logs.users))
+        for user in range(logs.n_users) if candidates else rows_of:
+            rows = rows_of.get(user, spare[:0])
+            others = np.searchsorted(items, candidates[user]) if candidates else favourites
+            own, numbers = renumber(np.append(slates[rows], others), len(items))
+            shown = numbers[: -len(others)].reshape(-1, k)
+            rates = self._rates(shown, logs.clicks[rows], pooled[own])
+            choices = numbers[-len(others) :] if candidates else slice(None)
+            self.slates[user] = items[own[choices][self._best(rates[choices])]]
 
     def act(self, observations: ArrayLike) -> Ids:
         if self.slates is None:
@@ -63,16 +65,8 @@ class PositionTable(Agent):
 
     def _rates(self, slates: Ids, clicks: Bools, prior: Floats) -> Floats:
         """(m, k) click rates of slates over m items, given (m, k) prior rates."""
-        k, weight = self.problem.slate_size, self.settings.cell_prior
-        cells = slates * k + np.arange(k)
-        shown = np.bincount(cells.ravel(), minlength=prior.size).reshape(-1, k)
-        clicked = np.bincount(cells[clicks], minlength=prior.size).reshape(-1, k)
-        prior_clicks = self.settings.item_prior * prior.mean()
-        lifts = (clicked.sum(axis=1) + prior_clicks) / ((shown * prior).sum(axis=1) + prior_clicks)
-        rates: Floats = (clicked + weight * np.minimum(lifts[:, None] * prior, 1)) / (
-            shown + weight
-        )
-        return rates
+        counts, settings = table.cell_counts(slates, clicks, len(prior)), self.settings
+        return table.smoothed_rates(*counts, prior, settings.cell_prior, settings.item_prior)
 
     def _best(self, rates: Floats) -> Ids:
         k, repeats = self.problem.slate_size, self.problem.repeats

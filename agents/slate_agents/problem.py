@@ -8,6 +8,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from slate_env.arrays import Array, Floats, Ids
+from slate_env.candidates import Candidates
 from slate_env.checks import one_of, whole_number
 from slate_env.ids import as_ids
 from slate_env.logs import Logs
@@ -25,17 +26,26 @@ class Problem:
     budget: int | None = None  # logged slates, or interactions
     item_features: Array | None = None  # (n, d)
     prices: Floats | None = None  # (n,)
+    candidates: Candidates | None = None  # candidates[user]: the items that can get a response
 
     def __post_init__(self) -> None:
         whole_number("n_items", self.n_items, 1, MAX_ITEMS)
         whole_number("slate_size", self.slate_size, 1, MAX_SLATE_SIZE)
         whole_number("n_users", self.n_users, 1, MAX_USERS)
         one_of("repeats", self.repeats, ("allow", "ignore"))
+        if self.candidates is not None:
+            self.candidates.checked(self.n_items, self.n_users)
+        if (features := self.item_features) is not None:
+            if features.ndim != 2 or len(features) != self.n_items or not features.size:
+                raise ValueError(f"item_features needs a row for each item, got {features.shape}")
+            if not np.isfinite(features).all():
+                raise ValueError("item_features must be finite, got a NaN or an infinity")
 
     @classmethod
     def from_world(cls, world: World, budget: int | None = None) -> Self:
         sizes = world.n_items, world.slate_size, world.n_users
-        return cls(*sizes, world.repeats, budget, world.item_features, world.prices)
+        public = world.item_features, world.prices, world.candidates
+        return cls(*sizes, world.repeats, budget, *public)
 
     @classmethod
     def from_logs(cls, logs: Logs, repeats: Repeats = "allow") -> Self:

@@ -1,20 +1,20 @@
 """The paper's six baselines (Jiang et al., 2019, section 4.1): three scorers, two ways to fill."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, SupportsFloat
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from slate_agents.counting import renumber
 from slate_agents.filling import in_turn, top_k
 from slate_agents.neural import NeuralAgent, NeuralSettings, Objective, WholeSlateSettings
 from slate_agents.scorers import ItemScorer, SequenceScorer, State
 from slate_agents.settings import tunable
 from slate_env.arrays import Array, Ids
 from slate_env.checks import real_number
+from slate_env.counting import renumber
 from slate_env.fitting.descent import Dice, Losses
 from slate_env.logs import Logs
 
@@ -26,6 +26,11 @@ class Ranker(NeuralAgent):
 
     # Choose each position's item given those above it, rather than the k best first items.
     autoregressive: ClassVar[bool] = False
+    transient = (*NeuralAgent.transient, "_known")
+
+    def setup(self) -> None:
+        super().setup()
+        self._known: dict[int, Ids] = {}  # users' slates under the present weights
 
     def targets(self, logs: Logs) -> Array:
         """(N, k) values for the cross-entropy."""
@@ -50,33 +55,45 @@ class Ranker(NeuralAgent):
         who = self.users[users, None].expand(*items.shape, -1)
         return torch.cat([self.items[items], who], dim=2)
 
+    def progress(self, step: int, steps: int, /, **losses: SupportsFloat) -> None:
+        self._known = {}
+        super().progress(step, steps, **losses)
+
     def slates_for(self, users: Ids) -> Ids:
         distinct, numbers = renumber(users, self.problem.n_users)
-        slates = np.empty((len(distinct), self.problem.slate_size), np.int64)
-        rows = max(_BLOCK // self.problem.n_items, 1)
-        for start in range(0, len(distinct), rows):
-            slates[start : start + rows] = self._fill(self.tensor(distinct[start : start + rows]))
-        return slates[numbers]
+        new = np.array([user for user in distinct.tolist() if user not in self._known], np.int64)
+        candidates = self.problem.candidates
+        rows = 1 if candidates else max(_BLOCK // self.problem.n_items, 1)
+        for start in range(0, len(new), rows):
+            items = candidates[new[start]] if candidates else np.arange(self.problem.n_items)
+            block = new[start : start + rows]
+            self._known |= dict(
+                zip(block.tolist(), self._fill(self.tensor(block), items), strict=True)
+            )
+        slates = np.array([self._known[user] for user in distinct.tolist()], np.int64)
+        return slates.reshape(-1, self.problem.slate_size)[numbers]
 
-    def _fill(self, users: Tensor) -> Ids:
+    def _fill(self, users: Tensor, items: Ids) -> Ids:
+        """A slate of these items for each user."""
+        k, repeats = self.problem.slate_size, self.problem.repeats
         state: State = ()
 
         def scores_after(above: Ids) -> Array:
             nonlocal state
             if position := above.shape[1]:  # only the newest item: the state holds the others
-                newest = self.inputs(self.tensor(above[:, -1:]), users)
+                newest = self.inputs(self.tensor(items[above[:, -1:]]), users)
                 _, state = self.network(newest, position - 1, state)
-            return self._score_catalogue(users, position, state)
+            return self._score(users, items, position, state)
 
         if self.autoregressive:
-            return in_turn(scores_after, len(users), self.problem.slate_size, self.problem.repeats)
-        return top_k(self._score_catalogue(users, 0, state), self.problem.slate_size)
+            return items[in_turn(scores_after, len(users), k, repeats)]
+        return items[top_k(self._score(users, items, 0, state), k)]
 
-    def _score_catalogue(self, users: Tensor, position: int, state: State) -> Array:
-        """(B, n) logits of each item as the next one."""
-        scores = users.new_empty(len(users), self.problem.n_items, dtype=torch.float32)
-        for start in range(0, self.problem.n_items, _BLOCK):
-            block = torch.arange(start, min(start + _BLOCK, scores.shape[1]), device=self.device)
+    def _score(self, users: Tensor, items: Ids, position: int, state: State) -> Array:
+        """(B, m) logits of each item as the next one."""
+        scores = users.new_empty(len(users), len(items), dtype=torch.float32)
+        for start in range(0, len(items), _BLOCK):
+            block = self.tensor(items[start : start + _BLOCK])
             x = self.inputs(block.expand(len(users), -1), users).flatten(0, 1)[:, None]
             copies = tuple(part.repeat_interleave(len(block), dim=1) for part in state)
             logits, _ = self.network(x, position, copies)
@@ -186,10 +203,10 @@ class GreedyLSTM(Ranker):
         batch_size: int = 128
         # Each click moves this share of the way to its item's rate at that position. What the
         # items above add is then learned at (1 - shrinkage) of its size, and so is the noise.
-        shrinkage: float = tunable(0.7, 0.0, 0.9)
-        hidden: int = _hidden(48, most=64)
-        learning_rate: float = _learning_rate(0.01)
-        forget_bias: float = tunable(0.0, -3.0, 3.0)
+        shrinkage: float = tunable(0.52, 0.0, 0.9)
+        hidden: int = _hidden(39, most=64)
+        learning_rate: float = _learning_rate(0.014)
+        forget_bias: float = tunable(1.1, -3.0, 3.0)
 
         def __post_init__(self) -> None:
             super().__post_init__()
@@ -212,8 +229,9 @@ class ARLSTM(GreedyLSTM):
 
     @dataclass(frozen=True)
     class Settings(GreedyLSTM.Settings):
-        hidden: int = _hidden(48, most=64)
-        learning_rate: float = _learning_rate(0.01)
-        forget_bias: float = tunable(0.0, -3.0, 3.0)
+        hidden: int = _hidden(64, most=64)
+        learning_rate: float = _learning_rate(0.021)
+        forget_bias: float = tunable(-0.94, -3.0, 3.0)
+        shrinkage: float = tunable(0.67, 0.0, 0.9)
 
     autoregressive = True

@@ -1,24 +1,89 @@
 """The exact best item of the whole catalogue for each query vector."""
 
+import functools
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from slate_agents.filling import in_turn
 from slate_env.arrays import Array, Ids
+from slate_env.candidates import Candidates
+from slate_env.counting import groups
 from slate_env.worlds.world import Repeats
 
+if TYPE_CHECKING:
+    from scipy.spatial import KDTree
+
 _BLOCK_SCORES = 2**17  # held at a time, so that they are still in cache when they are compared
+_BLOCK_ITEMS = 4096
 
 
-def best_slates(queries: Array, items: Array, repeats: Repeats) -> Ids:
-    """(B, k) ids of the (n, d) items whose dot product with the (B, k, d) queries is largest."""
-    columns = np.ascontiguousarray(items.T)
-    k = queries.shape[1]
-    slates = np.empty((len(queries), k), np.int64)
+class Retrieval:
+    """Over (n, d) items, by the largest dot product.
 
-    def fill(block: Array) -> Ids:
-        return in_turn(lambda above: block[:, above.shape[1]] @ columns, len(block), k, repeats)
+    Among unit vectors that is the nearest neighbour, which a k-d tree finds sooner than a matrix
+    product does once there are about 2^(d + 7) of them. `tree` overrules that choice.
+    """
 
-    rows = max(_BLOCK_SCORES // len(items), 1)
-    for start in range(0, len(queries), rows):
-        slates[start : start + rows] = fill(queries[start : start + rows])
-    return slates
+    def __init__(self, items: Array, tree: bool | None = None) -> None:
+        self.items = items
+        n, d = items.shape
+        wanted = n >= 2 ** (d + 7) if tree is None else tree
+        self.by_tree = wanted and np.allclose(np.einsum("nd,nd->n", items, items), 1, 0, 1e-6)
+
+    def slates(self, queries: Array, repeats: Repeats) -> Ids:
+        """(B, k) ids for (B, k, d) queries. With "ignore", a position skips the items above it."""
+        slates: Ids = np.empty(queries.shape[:2], np.int64)
+        for position in range(slates.shape[1]):
+            skipped = min(position, len(self.items) - 1) if repeats == "ignore" else 0
+            slates[:, position] = self.best(queries[:, position], slates[:, :skipped])
+        return slates
+
+    def slates_among(
+        self, candidates: Candidates | None, users: Ids, queries: Array, repeats: Repeats
+    ) -> Ids:
+        """The same, among each user's candidates where there are any."""
+        if candidates is None:
+            return self.slates(queries, repeats)
+        slates = np.empty(queries.shape[:2], np.int64)
+        for user, rows in groups(users):
+            own = candidates[user]
+            slates[rows] = own[Retrieval(self.items[own], False).slates(queries[rows], repeats)]
+        return slates
+
+    def best(self, queries: Array, excluded: Ids) -> Ids:
+        """(B,) ids for (B, d) queries, none of them in its row of the (B, m) excluded ids."""
+        return (self._nearest if self.by_tree else self._largest)(queries, excluded)
+
+    @functools.cached_property
+    def _tree(self) -> "tuple[KDTree, Ids]":
+        """Built twice: with each leaf's items side by side in memory, it answers sooner."""
+        from scipy.spatial import KDTree
+
+        order = KDTree(self.items, 1024, compact_nodes=False, balanced_tree=False).indices
+        return KDTree(self.items[order], 32, balanced_tree=False), order
+
+    def _nearest(self, queries: Array, excluded: Ids) -> Ids:
+        tree, order = self._tree
+        queries = np.nan_to_num(queries.astype(float))
+        directions = queries / np.maximum(np.linalg.norm(queries, axis=1, keepdims=True), 1e-300)
+        nearest = order[tree.query(directions, np.arange(excluded.shape[1] + 1) + 1)[1]]
+        taken = (nearest[:, :, None] == excluded[:, None, :]).any(axis=2)
+        found: Ids = nearest[np.arange(len(nearest)), taken.argmin(axis=1)]
+        return found
+
+    def _largest(self, queries: Array, excluded: Ids) -> Ids:
+        best, top = np.zeros(len(queries), np.int64), np.full(len(queries), -np.inf)
+        for first in range(0, len(self.items), _BLOCK_ITEMS):
+            columns = np.ascontiguousarray(self.items[first : first + _BLOCK_ITEMS].T)
+            height = max(_BLOCK_SCORES // columns.shape[1], 1)
+            for start in range(0, len(queries), height):
+                rows = slice(start, start + height)
+                scores, local = queries[rows] @ columns, excluded[rows] - first
+                if local.size:
+                    inside = (local >= 0) & (local < columns.shape[1])
+                    scores[inside.nonzero()[0], local[inside]] = -np.inf
+                leaders = scores.argmax(axis=1)
+                values = scores[np.arange(len(scores)), leaders]
+                best[rows] = np.where(values > top[rows], first + leaders, best[rows])
+                top[rows] = np.fmax(values, top[rows])
+        return best

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from slate_env.arrays import Array
+from slate_env.candidates import Candidates
 from slate_env.files import Format, PathLike
 
 _FORMAT = Format("agent", 1)
@@ -90,6 +91,8 @@ def _pack(value: Any, arrays: dict[str, Array], name: str, depth: int = 0) -> An
         return {kind: [inner(item) for item in value]}
     if type(value) in _MAPPINGS.values():
         return {kind: [[inner(key), inner(item, key)] for key, item in value.items()]}
+    if isinstance(value, Candidates):
+        return {"candidates": inner([value.starts, value.items])}
     if isinstance(value, np.random.Generator) and isinstance(value.bit_generator, np.random.PCG64):
         return {"generator": value.bit_generator.state}
     if has_weights(value) and depth == 2:  # an attribute itself, which `revive` can reach
@@ -116,6 +119,8 @@ def _unpack(packed: Any, arrays: dict[str, Array]) -> Any:
         generator = np.random.default_rng()
         generator.bit_generator.state = body
         return generator
+    if kind == "candidates":
+        return Candidates(*_unpack(body, arrays))
     if kind == "weights":
         return _Weights(*_unpack(body, arrays))
     array = arrays[body]

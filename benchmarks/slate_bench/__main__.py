@@ -35,13 +35,29 @@ def main() -> int:
 def _parse() -> Callable[[], int]:
     import tyro
 
-    from slate_bench.commands import check, figures, listing, report, run, speed, tune
+    from slate_bench.commands import (
+        check,
+        embed,
+        figures,
+        fit,
+        importing,
+        listing,
+        report,
+        run,
+        speed,
+        tune,
+    )
 
     commands: dict[str, Callable[..., Callable[[], int]]] = {
         "list": listing.List,
         "run": run.Run,
         "report": report.Report,
         "tune": tune.Tune,
+        "import-slates": importing.ImportSlates,
+        "import-sessions": importing.ImportSessions,
+        "fit": fit.Fit,
+        "embed": embed.Embed,
+        "similar": embed.Similar,
         "check": check.Check,
         "figures": figures.Figures,
         "speed": speed.Speed,

@@ -12,6 +12,7 @@ from slate_agents import Agent
 from slate_agents.registry import AGENTS
 from slate_agents.settings import plain
 from slate_bench.entries import Entry, checked_class, find_entry, require_used
+from slate_bench.fitted import find_task
 from slate_bench.machine import describe_machine
 from slate_bench.reference import reference_results
 from slate_bench.reporting.formats import FormatName, render
@@ -19,12 +20,14 @@ from slate_bench.reporting.leaderboard import Row, build
 from slate_bench.results import Result
 from slate_bench.running.job import make_job
 from slate_bench.running.single import train_and_score
+from slate_bench.tasks import NamedTask
 from slate_env.checks import whole_number
+from slate_env.files import PathLike
 
 
 def evaluate(
     agent: type[Agent] | str,
-    task: str,
+    task: PathLike | NamedTask,
     seeds: int | Iterable[int] = 5,
     settings: Mapping[str, Any] | Any = None,
     device: str = "cpu",
@@ -33,7 +36,7 @@ def evaluate(
 
     Args:
         agent: A class, or anything that `--agent` takes.
-        task: A task's name.
+        task: A task's name, a model's file, or what `fitted_task` returns.
         seeds: How many seeds from 0, or the seeds themselves.
         settings: A dict of the settings to change, or the agent's own `Settings`.
         device: Where the agent's networks go.
@@ -46,13 +49,13 @@ def evaluate(
         raise ValueError("seeds must hold one seed or more, got none")
     values = plain({} if settings is None else settings)
     found = find_entry(agent) if isinstance(agent, str) else _entry_of(checked_class(agent))
-    results = []
+    named, results = find_task(task), []
     for seed in chosen:
         with found.loaded() if isinstance(agent, str) else nullcontext(agent) as cls:
             require_used(values, [entry := found.configured(cls, values)])
-            run = make_job(entry, task, seed, device).run
-            scores = train_and_score(cls, run)
-        results.append(Result(run, scores, machine=describe_machine(device), time=time.time()))
+            job = make_job(entry, named, seed, device)
+            scores = train_and_score(cls, job)
+        results.append(Result(job.run, scores, machine=describe_machine(device), time=time.time()))
     return Row(results[0].run.agent, results)
 
 

@@ -11,7 +11,7 @@ import os
 import site
 import sys
 import sysconfig
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ class ReadWatcher:
     """Sees each file that Python opens, from now until the process ends."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        from slate_env.response.model import cache_folder
+        from slate_env.response.cache import cache_folder
 
         self._home = snapshot.folders[0]
         self._skipped = {source.path for source in snapshot.modules.values()}
@@ -46,8 +46,9 @@ class ReadWatcher:
         self._not_the_users = tuple(f"{Path(folder).absolute()}{os.sep}" for folder in folders)
         sys.addaudithook(self._notice)
 
-    def reads(self) -> dict[str, str]:
+    def reads(self, of_the_task: Iterable[str]) -> dict[str, str]:
         """By path from the agent's folder. A file that the agent also wrote is not an input."""
+        self._skipped.update(map(os.path.abspath, of_the_task))
         kept = {path: found for path, found in self._hashes.items() if path not in self._skipped}
         return {os.path.relpath(path, self._home): found for path, found in kept.items() if found}
 

@@ -10,6 +10,8 @@ import numpy as np
 from slate_agents.registry import AGENTS
 from slate_bench.entries import Entry, find_entry
 from slate_bench.errors import UsageError
+from slate_bench.fitted import find_task
+from slate_bench.instances import world_of
 from slate_bench.reporting.leaderboard import Row, build
 from slate_bench.results import read_folder
 from slate_bench.running.job import make_job
@@ -40,7 +42,9 @@ def _require_whole(row: Row) -> None:
     if missing := [str(seed) for seed in LEADERBOARD_SEEDS if seed not in row.by_seed]:
         raise UsageError(f"these seeds are missing or failed: {', '.join(missing)}")
     for seed, scores in row.by_seed.items():  # the normalised score rests on these
-        judge = Judge(row.run.definition.world(seed), seed, row.run.definition.scored_slates)
+        judge = Judge(
+            world_of(find_task(row.run.task), seed), seed, row.run.definition.scored_slates
+        )
         if not np.allclose(
             (scores.optimum, scores.uniform), (judge.optimum()[0], judge.uniform_score())
         ):

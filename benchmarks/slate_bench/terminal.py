@@ -1,11 +1,14 @@
 """Plain text for a terminal."""
 
+import functools
 import io
 import sys
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import contextmanager
 
 from rich import box
 from rich.console import Console
+from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
@@ -18,6 +21,14 @@ def printable(text: str) -> str:
 def say(line: str) -> None:
     """Progress and remarks go to standard error, and leave standard output to the results."""
     print(printable(line), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
+    """Yields a function that takes the share of the work that was just done."""
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bars:
+        yield functools.partial(bars.advance, bars.add_task(title, total=1))
 
 
 def text_table(

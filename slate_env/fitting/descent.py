@@ -1,5 +1,6 @@
 """The one gradient-descent loop, for response models and agents alike."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeAlias
@@ -9,6 +10,8 @@ from torch import Tensor
 
 # Named scalars. The one called "loss" is minimised, and the others are there to be logged.
 Losses: TypeAlias = dict[str, Tensor]
+Weights: TypeAlias = dict[str, Tensor]
+_PATIENCE = 10  # passes over the logs with no better held-out loss
 _ADAM = {
     "beta1": 0.9,
     "beta2": 0.999,
@@ -59,6 +62,34 @@ def descend(
                 weights, gradients, means, squares, [], [count] * len(weights), lr=rate, **_ADAM
             )
         yield step + 1, {name: value.detach() for name, value in losses.items()}
+
+
+def best_weights(
+    first: Weights,
+    batch_loss: Callable[[Weights], Tensor],
+    held_out_loss: Callable[[Weights], Tensor],
+    *,
+    steps: int,
+    rate: float,
+    steps_a_pass: float,
+    checks: int,
+    advance: Callable[[], object],
+    stop_early: bool = True,
+) -> Weights:
+    """Descend, and return the weights whose held-out loss was lowest when it was checked."""
+    best, best_step, best_loss = first, 0, float(held_out_loss(first))
+    weights = {name: w.clone().requires_grad_() for name, w in first.items()}
+    for step, _ in descend(weights.values(), lambda _: {"loss": batch_loss(weights)}, steps, rate):
+        advance()
+        # Small logs overfit within a few passes, so they are checked every other pass.
+        if (steps - step) % math.ceil(min(steps / checks, 2 * steps_a_pass)):
+            continue
+        now = {name: w.detach().clone() for name, w in weights.items()}
+        if (now_loss := float(held_out_loss(now))) < best_loss:
+            best, best_step, best_loss = now, step, now_loss
+        elif stop_early and step - best_step > max(_PATIENCE * steps_a_pass, 200):
+            break
+    return best
 
 
 @contextmanager

@@ -10,31 +10,30 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from slate_env.checks import whole_number
-from slate_env.fitting.descent import Dice, Losses, descend
+from slate_env.fitting.descent import Dice, Weights, best_weights
 from slate_env.logs import Logs
 from slate_env.response import paper
-from slate_env.response.model import ResponseModel
 
 _BATCH = 512
 _LEARNING_RATE = 0.003
 _HELD_OUT = 8192  # rows at most, and a tenth of the logs at most
 _CHECKS = 15  # of the held-out loss in the first stage; the second has a fifth as many
-_PATIENCE = 10  # passes over the logs with no better held-out loss
 
-_Weights = dict[str, Tensor]
-_Loss = Callable[[_Weights, Tensor], Tensor]  # of some rows of the logs
+_Loss = Callable[[Weights, Tensor], Tensor]  # of some rows of the logs
 
 
 def fit_paper_model(
     logs: Logs,
+    check: Logs | None = None,
     *,
     steps: int = 1500,
     joint_steps: int | None = None,
+    stop_early: bool = True,
     seed: int = 0,
     device: str = "cpu",
     advance: Callable[[float], object] = float,
-) -> ResponseModel:
-    """Fit by cross-entropy, and return the weights that did best on held-out rows.
+) -> paper.PaperModel:
+    """Fit by cross-entropy, and return the weights that did best on `check`, or on held-out rows.
 
     Training has two stages. For `steps` steps the clicks are taken as independent, which is the
     same softmax with a last layer of rank k. Those steps cost a third as much, and they find
@@ -47,60 +46,54 @@ def fit_paper_model(
     whole_number("the number of logged slates", len(logs), 1)
     start = time.perf_counter()
     responses = torch.tensor(paper.responses(logs.slate_size), device=device)
-    slates, users, clicks, numbers = (
-        torch.tensor(column, device=device)
-        for column in (
-            logs.slates,
-            logs.users,
-            logs.clicks,
-            logs.clicks @ 2 ** np.arange(logs.slate_size),
-        )
+    parts = [logs] if check is None else [logs, check]
+    slates, users, clicks = (
+        torch.tensor(np.concatenate([getattr(part, name) for part in parts]), device=device)
+        for name in ("slates", "users", "clicks")
     )
+    numbers = (clicks * 2 ** torch.arange(logs.slate_size, device=device)).sum(dim=1)
 
-    def logits(weights: _Weights, rows: Tensor) -> Tensor:
+    def logits(weights: Weights, rows: Tensor) -> Tensor:
         who = _embed(weights["users"], users[rows]) if "users" in weights else None
         found: Tensor = paper.logits(weights, _embed(weights["items"], slates[rows]), who)
         return found
 
-    def independent(weights: _Weights, rows: Tensor) -> Tensor:
+    def independent(weights: Weights, rows: Tensor) -> Tensor:
         mean = binary_cross_entropy_with_logits(logits(weights, rows), clicks[rows].float())
         return mean * logs.slate_size
 
-    def joint(weights: _Weights, rows: Tensor) -> Tensor:
+    def joint(weights: Weights, rows: Tensor) -> Tensor:
         return cross_entropy(logits(weights, rows), numbers[rows])
 
     joint_steps = math.ceil(steps / 10) if joint_steps is None else joint_steps
     all_steps = steps + whole_number("joint_steps", joint_steps, 0)
     dice = Dice(seed, device)
-    order = torch.randperm(len(logs), generator=dice.generator, device=device)
-    n_held_out = min(_HELD_OUT, len(logs) // 10)
-    held_out, training = order[:n_held_out] if n_held_out else order, order[n_held_out:]
+    if check is None:
+        order = torch.randperm(len(logs), generator=dice.generator, device=device)
+        n_held_out = min(_HELD_OUT, len(logs) // 10)
+        held_out, training = order[:n_held_out] if n_held_out else order, order[n_held_out:]
+    else:
+        training, held_out = torch.arange(len(slates), device=device).tensor_split([len(logs)])
 
-    def best_of(weights: _Weights, loss: _Loss, steps: int, rate: float, checks: int) -> _Weights:
-        best, best_step, best_loss = weights, 0, float(loss(weights, held_out))
-        weights = {name: w.clone().requires_grad_() for name, w in weights.items()}
-
-        def batch_losses(_: Tensor) -> Losses:
-            return {"loss": loss(weights, training[dice.integers(len(training), _BATCH)])}
-
-        for step, _ in descend(weights.values(), batch_losses, steps, rate):
-            advance(1 / all_steps)
-            # Small logs overfit within a few passes, so they are checked every other pass.
-            if (steps - step) % math.ceil(min(steps / checks, 2 * len(training) / _BATCH)):
-                continue
-            now = {name: w.detach().clone() for name, w in weights.items()}
-            if (now_loss := float(loss(now, held_out))) < best_loss:
-                best, best_step, best_loss = now, step, now_loss
-            elif step - best_step > max(_PATIENCE * len(training) / _BATCH, 200):
-                break
-        return best
+    def best_of(weights: Weights, loss: _Loss, steps: int, rate: float, checks: int) -> Weights:
+        return best_weights(
+            weights,
+            lambda weights: loss(weights, training[dice.integers(len(training), _BATCH)]),
+            lambda weights: loss(weights, held_out),
+            steps=steps,
+            rate=rate,
+            steps_a_pass=len(training) / _BATCH,
+            checks=checks,
+            advance=lambda: advance(1 / all_steps),
+            stop_early=stop_early,
+        )
 
     weights = best_of(_first_weights(logs, dice), independent, steps, _LEARNING_RATE, _CHECKS)
     weights |= {name: weights[name] @ responses.T for name in ("out", "bias_out")}
     weights = best_of(weights, joint, joint_steps, _LEARNING_RATE / 10, _CHECKS // 5)
     weights |= {name: paper.unit(weights[name]) for name in ("items", "users") if name in weights}
     arrays = {name: w.numpy(force=True) for name, w in weights.items()}
-    return ResponseModel(arrays, logs.item_ids, time.perf_counter() - start)
+    return paper.PaperModel(arrays, logs.item_ids, time.perf_counter() - start)
 
 
 def _embed(table: Tensor, ids: Tensor) -> Tensor:
@@ -110,7 +103,7 @@ def _embed(table: Tensor, ids: Tensor) -> Tensor:
     return rows
 
 
-def _first_weights(logs: Logs, dice: Dice) -> _Weights:
+def _first_weights(logs: Logs, dice: Dice) -> Weights:
     def layer(inputs: int, outputs: int) -> Tensor:
         return dice.normals(inputs, outputs) / math.sqrt(3 * inputs)
 

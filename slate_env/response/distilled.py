@@ -3,7 +3,8 @@
 from slate_env.collect import collect_logs
 from slate_env.lazy import naming_the_extra
 from slate_env.response import paper
-from slate_env.response.model import ResponseModel, cached
+from slate_env.response.cache import cached
+from slate_env.response.model import ResponseModel
 from slate_env.worlds.interaction import InteractionWorld, PersonalWorld
 
 _SLATES = 1_000_000

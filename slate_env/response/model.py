@@ -1,36 +1,44 @@
-"""A fitted response model: its weights, its file, and the cache of fitted ones."""
+"""What every fitted response model has, and its file."""
 
-import hashlib
-import os
-from collections.abc import Callable
-from contextlib import suppress
+import dataclasses
+import pkgutil
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
-import platformdirs
 
-from slate_env.arrays import Array, Ids
+from slate_env import streams as random
+from slate_env.arrays import Array, Bools, Floats, Ids
+from slate_env.candidates import Candidates
 from slate_env.files import Format, PathLike
-from slate_env.response import paper
+from slate_env.ids import as_texts
+from slate_env.worlds.world import Repeats
 
 _FORMAT = Format("model", 1)
+_KINDS = {"paper": "paper:PaperModel", "context": "context:ContextModel"}
+_MOST_CANDIDATES = 100_000_000  # pairs of user and item
 
 
 @dataclass(frozen=True, eq=False)
-class ResponseModel:
-    """The paper's model. `weights["items"]`, and `"users"` if any, are its unit embeddings."""
+class ResponseModel(ABC):
+    """`weights["items"]` holds its embeddings of items, and `"users"` those of users, if any."""
+
+    kind: ClassVar[str]
 
     weights: dict[str, Array]
     item_ids: Array | None = None
     seconds: float = 0.0  # what fitting it cost
+    user_ids: Array | None = None
+    # The limits of its data, which its world keeps to.
+    repeats: Repeats = "allow"
+    candidates: Candidates | None = None
 
     def __post_init__(self) -> None:
         try:
             zeros = np.zeros((1, self.slate_size), np.int64)
-            fits = self.odds(zeros, zeros[:, 0]).shape == (1, 2**self.slate_size)
-        except (KeyError, ValueError, IndexError):
+            fits = self.click_probs(zeros, zeros[0, :1]).shape == zeros.shape
+        except (KeyError, ValueError, IndexError, TypeError):
             fits = False
         if not (fits and all(np.isfinite(w).all() for w in self.weights.values())):
             raise ValueError("the model's weights are missing, misshapen or not finite")
@@ -44,41 +52,81 @@ class ResponseModel:
         return len(self.weights["users"]) if "users" in self.weights else 1
 
     @property
-    def slate_size(self) -> int:
-        return len(self.weights["from_items"]) // paper.ITEM_DIMENSIONS
+    @abstractmethod
+    def slate_size(self) -> int: ...
 
-    def odds(self, slates: Ids, users: Ids) -> Array:
-        """(B, 2^k) chances of each response, each row but for a factor."""
+    @property
+    @abstractmethod
+    def floats_per_slate(self) -> int:
+        """In its widest layer."""
+
+    @property
+    def parts(self) -> list[str]:
+        """Those that its fit kept, where the fit had a choice."""
+        return []
+
+    @abstractmethod
+    def click_probs(self, slates: Ids, users: Ids) -> Array:
+        """(B, k), for checked slates and users."""
+
+    def draw_clicks(self, slates: Ids, users: Ids, streams: random.Streams) -> Bools:
+        lots: Floats = random.uniforms(streams, slates.shape[1])
+        return lots < self.click_probs(slates, users)
+
+    def embed(self, slates: Ids, users: Ids) -> tuple[Array, Array | None]:
         who = self.weights["users"].take(users, axis=0) if "users" in self.weights else None
-        logits = paper.logits(self.weights, self.weights["items"].take(slates, axis=0), who)
-        logits -= logits.max(axis=1, keepdims=True)
-        odds: Array = np.exp(logits, out=logits)
-        return odds
+        return self.weights["items"].take(slates, axis=0), who
+
+    def grown(self, n_items: int, seed: int) -> Self:
+        """New item i descends from original i mod n, and has that one's id in the log.
+
+        Its embedding is the original's direction plus N(0, 0.01·I), at the original's length.
+        """
+        if n_items == self.n_items:
+            return self
+        parents = np.arange(n_items) % self.n_items
+        items = self.weights["items"].take(parents, axis=0)
+        new = items[self.n_items :]
+        # RandomState's numbers are the same in every version of NumPy; Generator's may change.
+        rng = np.random.RandomState(int(random.for_purpose(seed, "growth")[0]) >> 32)
+        for block in np.array_split(new, len(new) // 65_536 + 1):
+            lengths = np.linalg.norm(block, axis=1, keepdims=True)
+            moved = block / np.maximum(lengths, 1e-30) + rng.normal(0, 0.1, block.shape)
+            block[:] = moved * (lengths / np.linalg.norm(moved, axis=1, keepdims=True))
+        return dataclasses.replace(
+            self,
+            weights=self.weights | {"items": items},
+            item_ids=None if self.item_ids is None else self.item_ids[parents],
+            candidates=self.candidates and self._with_descendants(self.candidates, n_items),
+        )
+
+    def _with_descendants(self, candidates: Candidates, n_items: int) -> Candidates:
+        firsts = np.arange(0, n_items, self.n_items)[:, None]
+        if (pairs := len(firsts) * len(candidates.items)) > _MOST_CANDIDATES:
+            raise ValueError(
+                f"n_items={n_items:,} would give these users {pairs:,} candidates in all, and the "
+                f"limit is {_MOST_CANDIDATES:,}"
+            )
+        families = (firsts + candidates[user] for user in range(self.n_users))
+        sets = [items[items < n_items] for items in families]
+        return Candidates(np.cumsum([0, *map(len, sets)]), np.concatenate(sets))
 
     def save(self, path: PathLike) -> None:
-        item_ids = None if self.item_ids is None else self.item_ids.tolist()
-        header = {"model": "paper", "item_ids": item_ids, "seconds": self.seconds}
-        _FORMAT.write_arrays(path, header, self.weights)
+        plain = ("item_ids", "user_ids", "seconds", "repeats")
+        header = {name: np.asarray(getattr(self, name)).tolist() for name in plain}
+        sets = vars(self.candidates) if self.candidates else {}
+        arrays = self.weights | {f"candidates.{name}": array for name, array in sets.items()}
+        _FORMAT.write_arrays(path, {"model": self.kind, **header}, arrays)
 
-    @classmethod
-    def load(cls, path: PathLike) -> Self:
+    @staticmethod
+    def load(path: PathLike) -> "ResponseModel":
         header, weights = _FORMAT.read_arrays(path)
-        if header["model"] != "paper":
-            raise ValueError(f"{path} holds a {header['model']} model: upgrade slate-env")
-        ids = header["item_ids"]
-        return cls(weights, ids and np.array(ids, np.dtypes.StringDType()), header["seconds"])
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("SLATE_ENV_CACHE") or platformdirs.user_cache_dir("slate-env"))
-
-
-def cached(key: object, fit: Callable[[], ResponseModel]) -> ResponseModel:
-    """The model that `fit` gave when it was first called with a key that prints like this one."""
-    path = cache_folder() / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.safetensors"
-    with suppress(OSError, ValueError):  # not there yet, or damaged
-        return ResponseModel.load(path)
-    model = fit()
-    with suppress(OSError):  # without a cache, it is fitted each time
-        model.save(path)
-    return model
+        if (kind := header.pop("model")) not in _KINDS:
+            raise ValueError(f"{path} holds a {kind} model: upgrade slate-env")
+        header |= {name: as_texts(header.get(name)) for name in ("item_ids", "user_ids")}
+        if "candidates.items" in weights:
+            sets = weights.pop("candidates.starts"), weights.pop("candidates.items")
+            header["candidates"] = Candidates(*sets)
+        cls = pkgutil.resolve_name(f"slate_env.response.{_KINDS[kind]}")
+        model: ResponseModel = cls(weights, **header)
+        return model

@@ -3,12 +3,15 @@
 The forward pass uses only what NumPy arrays and PyTorch tensors share, so it serves both.
 """
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from slate_env.arrays import Array
+from slate_env import streams as random
+from slate_env.arrays import Array, Bools, Ids
+from slate_env.response.model import ResponseModel
 
 ITEM_DIMENSIONS = 8
 USER_DIMENSIONS = 16
@@ -37,3 +40,38 @@ def responses(slate_size: int) -> Array:
             f"{MAX_SLATE_SIZE} or less, got {slate_size}"
         )
     return (np.arange(2**slate_size)[:, None] >> np.arange(slate_size) & 1).astype(np.float32)
+
+
+class PaperModel(ResponseModel):
+    """Its embeddings have unit length. The clicks of a slate are one draw from its softmax."""
+
+    kind = "paper"
+
+    @property
+    def slate_size(self) -> int:
+        return len(self.weights["from_items"]) // ITEM_DIMENSIONS
+
+    @property
+    def floats_per_slate(self) -> int:
+        return max(len(self._responses), HIDDEN)
+
+    @functools.cached_property
+    def _responses(self) -> Array:
+        return responses(self.slate_size)
+
+    def odds(self, slates: Ids, users: Ids) -> Array:
+        """(B, 2^k) chances of each response, each row but for a factor."""
+        scores = logits(self.weights, *self.embed(slates, users))
+        scores -= scores.max(axis=1, keepdims=True)
+        odds: Array = np.exp(scores, out=scores)
+        return odds
+
+    def click_probs(self, slates: Ids, users: Ids) -> Array:
+        odds = self.odds(slates, users)
+        chances: Array = odds @ self._responses / odds.sum(axis=1, keepdims=True)
+        return chances.clip(max=1)
+
+    def draw_clicks(self, slates: Ids, users: Ids, streams: random.Streams) -> Bools:
+        edges = self.odds(slates, users).cumsum(axis=1, dtype=np.float64)
+        numbers: Ids = (edges > random.uniforms(streams, 1) * edges[:, -1:]).argmax(axis=1)
+        return self._responses.take(numbers, axis=0) > 0

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from slate_env import streams as random
 from slate_env.arrays import Array, Bools, Floats, Ids
+from slate_env.candidates import Candidates
 from slate_env.checks import one_of, whole_number
 from slate_env.ids import as_ids
 from slate_env.streams import Streams
@@ -40,6 +41,8 @@ class World(ABC):
     """
 
     item_ids: Array | None = None  # a fitted world's own id for each item number
+    user_ids: Array | None = None  # the same for users
+    candidates: Candidates | None = None  # each user's items, where others get no response
     item_features: Array | None = None  # (n, d), where agents may know them
     prices: Floats | None = None  # (n,), where a response pays the item's price
 

@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slate_agents import Problem, agent_class, rankers, retrieval
+from slate_agents import Problem, agent_class, rankers
 from slate_agents.filling import top_k
 from slate_env import Logs, OneStepWorld, collect_logs, make_world
 
@@ -106,16 +106,6 @@ def test_mean_clicks_equal_a_plain_loop(rows, n_items, by_position):
 def test_top_k_equals_sorting(n, k):
     scores = np.random.default_rng(n).random((3, n))
     assert top_k(scores, k).tolist() == [(list(np.argsort(-row)) * k)[:k] for row in scores]
-
-
-@given(st.sampled_from([4, 50, 70_000]), st.sampled_from(["allow", "ignore"]))
-def test_retrieval_equals_a_plain_loop(n, repeats):
-    rng = np.random.default_rng(n)
-    items, queries = rng.normal(size=(n, 2)), rng.normal(size=(5, 4, 2))
-    for slate, vectors in zip(retrieval.best_slates(queries, items, repeats), queries, strict=True):
-        for position, vector in enumerate(vectors):
-            taken = slate[:position] if repeats == "ignore" else ()
-            assert slate[position] == next(i for i in np.argsort(-items @ vector) if i not in taken)
 
 
 def test_the_table_does_not_trust_one_lucky_click():

@@ -13,6 +13,7 @@ import slate_bench
 from slate_agents import Agent, agent_class
 from slate_bench import speed
 from slate_bench.running.scoring import Judge
+from slate_bench.tasks import NamedTask, Task
 from slate_env import make_world
 from slate_env.fitting import paper
 from slate_env.worlds.response import ResponseWorld
@@ -21,7 +22,7 @@ SHORT = {"steps": 30, "embedding_steps": 30}
 
 
 def test_the_verdict_equals_a_plain_count():
-    task = slate_bench.make_task(slate_bench.tasks.Task("SlateSimPersonal-v0", 300), 0)
+    task = slate_bench.make_task(NamedTask("tiny", Task("SlateSimPersonal-v0", 300)), 0)
     agent = agent_class("random")(task.problem)
     agent.fit(task.logs)
     agent.response_model = paper.fit_paper_model(task.logs, steps=5)

@@ -10,9 +10,10 @@ from slate_agents.settings import plain
 from slate_bench.machine import describe_machine
 from slate_bench.reference import reference_results, ship
 from slate_bench.reporting.leaderboard import build
-from slate_bench.tasks import SUITES, TASKS
+from slate_bench.suites import SUITES
+from slate_bench.tasks import TASKS
 
-SUITE = SUITES["reference"]
+(SUITE,) = SUITES["reference"]
 EXACT = ["random", "oracle", "position-table"]
 
 

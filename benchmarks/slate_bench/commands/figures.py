@@ -12,7 +12,7 @@ from slate_env.checks import whole_number
 
 if TYPE_CHECKING:
     from slate_bench.entries import Entry
-    from slate_bench.reporting.leaderboard import Row
+    from slate_bench.reporting.leaderboard import Leaderboard, Row
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +23,8 @@ class Figures(RunOptions):
     """The results for the learning curves. By default, those that ship in the package."""
     seeds: Annotated[int, arg(metavar="N")] = 10
     """For each value of β. These runs, and those of the latent space, are done now."""
+    real_data: Annotated[Path | None, arg(metavar="LOGS")] = None
+    """Draw figures 5 and 6 instead, from DIR's runs of the suite real-data and the model's logs."""
 
     def __call__(self) -> int:
         from slate_bench.paper import curves, latent, variety
@@ -33,6 +35,8 @@ class Figures(RunOptions):
         from slate_bench.terminal import say
 
         results = reference_results() if self.folder is None else read_folder(self.folder)
+        if self.real_data:
+            return self._real_data(build(results), self.real_data)
         if not any(result.run.task in curves.TASKS for result in results):
             raise UsageError(f"{self.folder} has no runs of {', '.join(curves.TASKS)}")
         folder = self.out / "figures"
@@ -53,6 +57,19 @@ class Figures(RunOptions):
         say(f"The figures are in {folder}")
         centres = [found.summary() for row in maps for found in row]
         print(json.dumps({"variety": points, "latent_space": centres}, indent=2))
+        return 0
+
+    def _real_data(self, leaderboard: "Leaderboard", logs: Path) -> int:
+        from slate_bench.paper import real_data
+        from slate_bench.reporting.figures import save
+        from slate_env import Logs
+
+        figures = real_data.figures(leaderboard, Logs.load(logs))
+        if len(figures) == 1:
+            raise UsageError("--real-data needs a DIR with runs on a model: see run real-data")
+        for name, figure in figures.items():
+            save(figure, self.out / "figures" / name)
+            print(self.out / "figures" / name)
         return 0
 
     def _sweep(self, betas: tuple[float, ...]) -> "tuple[Entry, list[Row]]":

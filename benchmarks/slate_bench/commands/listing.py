@@ -8,15 +8,18 @@ class List:
     def __call__(self) -> int:
         from slate_agents.registry import AGENTS
         from slate_bench.entries import installed_agents
-        from slate_bench.tasks import SUITES, TASKS
+        from slate_bench.suites import SUITES
+        from slate_bench.tasks import TASKS
         from slate_bench.terminal import text_table
 
         tasks = [(name, task.track, str(task)) for name, task in TASKS.items()]
+        tasks.append(("FILE.safetensors", "offline", "SlateResponse-v0 on a model that fit wrote"))
         agents = [(name, agent.track, agent.summary) for name, agent in AGENTS.items()]
         agents += [(name, "installed", target) for name, target in installed_agents().items()]
         suites = [
-            (name, str(suite.seeds), ", ".join(suite.tasks), ", ".join(suite.agents))
-            for name, suite in SUITES.items()
+            (name, str(part.seeds), ", ".join(map(str, part.tasks)), ", ".join(part.agents))
+            for name, parts in SUITES.items()
+            for part in parts
         ]
         print(
             text_table(("task", "track", "world and budget"), tasks),

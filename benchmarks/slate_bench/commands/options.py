@@ -1,13 +1,43 @@
-"""The options of every command that starts runs."""
+"""Options that several commands share."""
 
-from dataclasses import dataclass, field
+import os
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Annotated
 
 from tyro.conf import arg
 
 from slate_bench.errors import UsageError
+from slate_bench.fitted import find_task, fitted_task, names_a_model
+from slate_bench.suites import Variant
+from slate_bench.tasks import NamedTask
 from slate_env.checks import real_number
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """For a task that is a model's file."""
+
+    n_items: Annotated[int | None, arg(metavar="N")] = None
+    """Grow a model's catalogue to this size."""
+    budget: Annotated[int | None, arg(metavar="N")] = None
+    """The slates that a model labels for agents: 100,000, or a million where it is grown."""
+    logs: Annotated[Path | None, arg(metavar="FILE")] = None
+    """Train on these real logs, in place of slates that the model labels."""
+    features: Annotated[Path | None, arg(metavar="FILE")] = None
+    """Give agents the vectors that embed wrote, in place of those that they would fit."""
+
+    def task_for(self, name: str, variant: Variant | None = None) -> NamedTask:
+        options = {f.name: getattr(self, f.name) for f in fields(ModelOptions)}
+        given = {key: value for key, value in options.items() if value is not None}
+        if names_a_model(name):
+            changes = {key: value for key, value in vars(variant or Variant()).items() if value}
+            return fitted_task(name, **changes | given)
+        task = find_task(name)
+        if given:
+            option = next(iter(given)).replace("_", "-")
+            raise UsageError(f"--{option} is for a model's file, and {name} is a frozen task")
+        return task
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,3 +69,14 @@ class RunOptions:
                 raise UsageError(f"--set takes NAME=VALUE, got {change!r}")
         pairs = (change.split("=", 1) for change in self.changes)
         return {name.strip().replace("-", "_"): Typed(text.strip()) for name, text in pairs}
+
+
+def require_writable(out: Path, *inputs: Path | None) -> None:
+    """Before the work, so that neither it nor an input is lost."""
+    if any(path and path.resolve() == out.resolve() for path in inputs):
+        raise UsageError(f"{out} is also an input: write to another file")
+    if out.is_dir():
+        raise UsageError(f"{out} is a folder: name a file to write")
+    folder = next(parent for parent in out.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise UsageError(f"cannot write {out}: {folder} is not a folder that you may write to")

@@ -1,11 +1,12 @@
+import functools
 from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from tyro.conf import arg
 
-from slate_bench.commands.options import RunOptions
-from slate_bench.tasks import FIRST_TUNING_SEED, task_named
+from slate_bench.commands.options import ModelOptions, RunOptions
+from slate_bench.tasks import FIRST_TUNING_SEED, NamedTask
 from slate_env.checks import whole_number
 
 if TYPE_CHECKING:
@@ -15,11 +16,11 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tune(RunOptions):
+class Tune(ModelOptions, RunOptions):
     """Search an agent's declared ranges by Bayesian optimisation, on seeds from 1000 up."""
 
     task: Annotated[str, arg(metavar="TASK")]
-    """The task whose score is maximised."""
+    """The task, or model's file, whose score is maximised."""
     agent: Annotated[str, arg(metavar="AGENT")]
     """A name, FILE.py:Class or module:Class. Settings given by --set stay fixed."""
     trials: Annotated[int, arg(metavar="N")] = 20
@@ -36,7 +37,7 @@ class Tune(RunOptions):
         from slate_bench.running.executors import open_executor
         from slate_bench.running.runner import configure_all
 
-        task_named(self.task)
+        task = self.task_for(self.task)
         whole_number("--trials", self.trials, 1, 1000)
         whole_number("--seeds", self.seeds, 1, 1000)
         found = find_entry(self.agent)
@@ -44,15 +45,15 @@ class Tune(RunOptions):
             (entry,) = configure_all(
                 executor, [found], self.changed_settings(), self.device, self.timeout
             )
-            return self._tune(executor, entry)
+            return self._tune(executor, entry, task)
 
-    def _jobs(self, entry: "Entry") -> "list[Job]":
+    def _jobs(self, task: NamedTask, entry: "Entry") -> "list[Job]":
         from slate_bench.running.job import make_job
 
         seeds = range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + self.seeds)
-        return [make_job(entry, self.task, seed, self.device, self.timeout) for seed in seeds]
+        return [make_job(entry, task, seed, self.device, self.timeout) for seed in seeds]
 
-    def _tune(self, executor: "Executor", entry: "Entry") -> int:
+    def _tune(self, executor: "Executor", entry: "Entry", task: NamedTask) -> int:
         from slate_bench.results import Store, digest, safe_name
         from slate_bench.running.runner import running
         from slate_bench.terminal import say
@@ -68,16 +69,17 @@ class Tune(RunOptions):
         )
 
         space = search_space(entry, self.changed_settings())
+        jobs = functools.partial(self._jobs, task)
         # Whatever changes the meaning of a trial's score starts a new study.
-        name = digest([self._jobs(entry)[0].run, self.seeds, list(space)])
-        folder = self.out / "tuning" / self.task / f"{safe_name(entry.name)}-{name[:8]}"
+        name = digest([jobs(entry)[0].run, self.seeds, list(space)])
+        folder = self.out / "tuning" / safe_name(task.name) / f"{safe_name(entry.name)}-{name[:8]}"
         with open_study(folder, name) as study:
             # A new seed on resuming, or the random first trials would be drawn again.
             seed = len(study.trials)
             study.sampler = BayesSampler(self.acquisition, per_second=self.per_second, seed=seed)
             total = max(self.trials - len(ended_trials(study)), 0) * self.seeds
             with running(executor, Store(folder / "tuning-trials"), total) as runner:
-                Tuner(study, entry, space, self._jobs, runner).tune(self.trials, executor.slots)
+                Tuner(study, entry, space, jobs, runner).tune(self.trials, executor.slots)
             trials = ended_trials(study)
             if failed := sum(trial.value is None for trial in trials):
                 say(f"{failed} of {len(trials)} trials failed")
@@ -87,7 +89,7 @@ class Tune(RunOptions):
 
         path, settings = folder / "best.json", settings_of(entry, best.params)
         record = {
-            "task": self.task,
+            "task": task.name,
             "score": best.value,
             "trials": len(trials),
             "seeds": self.seeds,

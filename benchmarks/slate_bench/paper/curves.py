@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from slate_bench.reporting.figures import colours, draw_curves, tidy
+from slate_bench.reporting.figures import add_legend, colours, draw_curves, tidy
 from slate_bench.reporting.leaderboard import Leaderboard
 
 TASKS = ("sim-100", "sim-1000", "personal")
@@ -19,10 +19,5 @@ def learning_curves(leaderboard: Leaderboard) -> Figure:
             tidy(axes).set(title=f"{board.task}, by the {judge}", xlabel="training step")
             draw_curves(axes, [p.row for p in board.places if p.rank], colour_of, measure)
         row[0].set_ylabel("expected clicks")
-    lines = {line.get_label(): line for axes in grid[0] for line in axes.lines}
-    legend = figure.legend(
-        handles=list(lines.values()), loc="outside lower center", ncols=5, frameon=False
-    )
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    add_legend(figure, grid[0])
     return figure

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from slate_agents.list_cvae import ListCVAE
+from slate_bench.instances import make_task
 from slate_bench.running.single import repeatable
-from slate_bench.tasks import make_task
 from slate_env.arrays import Floats
 
 BETAS = (0.1, 1.0)  # the first keeps the latent in use

@@ -41,6 +41,16 @@ def tidy(axes: Axes) -> Axes:
     return axes
 
 
+def add_legend(figure: Figure, all_axes: Iterable[Axes]) -> None:
+    """One for all, below them."""
+    lines = {line.get_label(): line for axes in all_axes for line in axes.lines}
+    legend = figure.legend(
+        handles=list(lines.values()), loc="outside lower center", ncols=5, frameon=False
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+
+
 def save(figure: Figure, path: Path) -> None:
     with written_whole(path) as scratch:
         figure.savefig(scratch, format="png", dpi=110)

@@ -197,7 +197,8 @@ def build(results: Sequence[Result], reference: Iterable[Result] = ()) -> Leader
         by_task[key.task].append(row)
     order = {name: index for index, name in enumerate(TASKS)}
     tasks = sorted(by_task, key=lambda task: (order.get(task[0], len(order)), task))
-    return Leaderboard([_board(by_task[task]) for task in tasks], superseded)
+    names = Counter(name for name, _ in tasks)  # a model that was fitted again keeps its name
+    return Leaderboard([_board(by_task[task], names[task[0]] == 1) for task in tasks], superseded)
 
 
 class _Key(NamedTuple):
@@ -230,7 +231,7 @@ def _rows(results: Sequence[Result]) -> tuple[dict[_Key, Row], list[Result]]:
     return rows, superseded
 
 
-def _board(rows: list[Row]) -> Board:
+def _board(rows: list[Row], unique: bool) -> Board:
     def behind(row: Row, other: Row) -> int:
         """Worlds differ more than agents do, so agents are compared on their shared seeds."""
         lead = row.lead_over(other)
@@ -243,5 +244,5 @@ def _board(rows: list[Row]) -> Board:
     places += [Place(len(ranked), last) for last in ranked[-1:]]
     places += [Place(None, row) for row in rows if not row.ranked and not row.sees_world]
     run = rows[0].run
-    current = TASKS.get(run.task, run.definition) == run.definition
+    current = TASKS[run.task] == run.definition if run.task in TASKS else unique
     return Board(run.task if current else "@".join(_task_key(run)), run.definition, places)

@@ -17,13 +17,14 @@ from typing import IO, Any
 import slate_bench
 from slate_bench.entries import Entry, find_entry
 from slate_bench.errors import AgentError, UsageError
+from slate_bench.instances import make_task
 from slate_bench.machine import describe_machine, require_device
 from slate_bench.reads import ReadWatcher
 from slate_bench.results import Result
 from slate_bench.running.events import Event, Listener
 from slate_bench.running.job import Job
 from slate_bench.running.single import train_and_score
-from slate_bench.tasks import Task, make_task
+from slate_bench.tasks import NamedTask, Task
 from slate_env.lazy import MissingExtraError
 
 
@@ -40,8 +41,11 @@ def perform(listener: Listener, job: Job) -> Result:
     watcher = _watch(job.entry)
     with job.entry.loaded() as cls:
         listener(Event(0.0))  # the time limit starts here, so that it leaves out the imports
-        scores = train_and_score(cls, job.run, listener)
-    machine, reads = describe_machine(job.run.device), watcher.reads() if watcher else {}
+        scores = train_and_score(cls, job, listener)
+    machine, reads = (
+        describe_machine(job.run.device),
+        watcher.reads(job.files.values()) if watcher else {},
+    )
     return Result(job.run, scores, machine=machine, time=time.time(), reads=reads)
 
 
@@ -72,7 +76,7 @@ def main() -> None:
         outbox.write(pickle.dumps(message))
         outbox.flush()
 
-    make_task(Task("SlateSim-v0", budget=1))  # loads Numba while the first request is on its way
+    make_task(NamedTask("", Task("SlateSim-v0", 1)))  # loads Numba while a request is on its way
     while True:
         name, arguments = requests.get()
         answers: dict[str, Callable[..., Any]] = {"configure": configure, "perform": perform}

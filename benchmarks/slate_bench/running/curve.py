@@ -12,6 +12,7 @@ from slate_bench.running.events import Event, Listener
 from slate_bench.running.scoring import Judge
 
 _POINTS = 20  # at most, with the first step and the last
+_LARGE_CATALOGUE = 100_000  # items; a ranker takes seconds to score more, so they get 4 points
 _SLATES = 2000  # scored at each point
 _SECONDS_BETWEEN_EVENTS = 0.25
 
@@ -22,6 +23,7 @@ class CurveRecorder:
     def __init__(self, agent: Agent, judge: Judge, listener: Listener) -> None:
         self._agent, self._judge, self._listener = agent, judge, listener
         self._points: list[dict[str, float]] = []
+        self._most = 4 if judge.world.n_items > _LARGE_CATALOGUE else _POINTS
         self._next_step, self._next_event = 0.0, 0.0
         self.seconds = 0.0  # spent scoring, which is not training time
 
@@ -33,7 +35,7 @@ class CurveRecorder:
             now = time.perf_counter()  # reading a loss waits for the GPU, which was training
             point |= {"step": float(step), **self._scores()}
             self._points.append(point)
-            grown = max(step + 1, round(step * max(steps, 2) ** (1 / (_POINTS - 1))))
+            grown = max(step + 1, round(step * max(steps, 2) ** (1 / (self._most - 1))))
             self._next_step = min(grown, steps) if step < steps else grown
         elif now < self._next_event:
             return

@@ -1,11 +1,12 @@
 """One agent on one seed of one task, as an order for a worker."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from slate_bench.entries import Entry
+from slate_bench.fitted import find_task
 from slate_bench.results import Run, digest
-from slate_bench.tasks import task_named
+from slate_bench.tasks import NamedTask
 
 _LONGEST_LIST = 48  # characters of changed settings in a label
 
@@ -15,14 +16,23 @@ class Job:
     entry: Entry
     run: Run
     timeout: float | None = None  # seconds
+    files: dict[str, str] = field(default_factory=dict)  # the task's
+
+    @property
+    def task(self) -> NamedTask:
+        return NamedTask(self.run.task, self.run.definition, self.files)
 
 
 def make_job(
-    entry: Entry, task: str, seed: int, device: str = "cpu", timeout: float | None = None
+    entry: Entry,
+    task: str | NamedTask,
+    seed: int,
+    device: str = "cpu",
+    timeout: float | None = None,
 ) -> Job:
-    label = _label(entry, device)
-    run = Run(task, task_named(task), label, entry.target, entry.code, entry.settings, device, seed)
-    return Job(entry, run, timeout)
+    named, agent = find_task(task), (_label(entry, device), entry.target, entry.code)
+    run = Run(named.name, named.definition, *agent, entry.settings, device, seed)
+    return Job(entry, run, timeout, named.files)
 
 
 def _label(entry: Entry, device: str) -> str:

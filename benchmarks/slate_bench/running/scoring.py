@@ -9,11 +9,13 @@ from slate_agents import Agent
 from slate_bench.errors import AgentError
 from slate_env import OneStepWorld, streams
 from slate_env.arrays import Ids
+from slate_env.candidates import uniform_slates
 from slate_env.ids import as_slates
 from slate_env.response.model import ResponseModel
 from slate_env.worlds.response import ResponseWorld
 
 _BATCH = 10_000  # observations in one call of `act`
+_SEARCHED_USERS = 200  # in a fitted world with more, the optimum is that of the first arrivals
 
 
 class Verdict(NamedTuple):
@@ -52,12 +54,17 @@ class Judge:
 
     def optimum(self) -> tuple[float, bool]:
         """The best score there is, and whether that is certain."""
+        if isinstance(self.world, ResponseWorld) and self.world.n_users > _SEARCHED_USERS:
+            return float(self.world.optimum_for(self.users[:_SEARCHED_USERS]).rewards.mean()), False
         best = self.world.optimum()
         return float(best.rewards[self.users].mean()), best.exact
 
     def uniform_score(self) -> float:
-        slates = streams.integers(self._streams.copy(), self.world.n_items, self.world.slate_size)
-        return float(self.world.expected_reward(slates, self.users).mean())
+        world, own = self.world, self._streams.copy()
+        slates, _ = uniform_slates(
+            own, self.users, world.n_items, world.slate_size, world.candidates
+        )
+        return float(world.expected_reward(slates, self.users).mean())
 
     def _ask(self, agent: Agent, users: Ids) -> Ids:
         agent.reset(np.ones(len(users), np.bool_))

@@ -10,16 +10,18 @@ from threadpoolctl import threadpool_limits
 from slate_agents import Agent
 from slate_agents.baselines import Oracle
 from slate_bench.generators import seeded_globals
-from slate_bench.results import Run, Scores
+from slate_bench.instances import make_task
+from slate_bench.results import Scores
 from slate_bench.running.curve import CurveRecorder
 from slate_bench.running.events import Listener, ignore
+from slate_bench.running.job import Job
 from slate_bench.running.scoring import Judge
-from slate_bench.tasks import make_task
 from slate_env import streams
 
 
-def train_and_score(cls: type[Agent], run: Run, listener: Listener = ignore) -> Scores:
-    task = make_task(run.definition, run.seed)
+def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> Scores:
+    run = job.run
+    task = make_task(job.task, run.seed)
     judge = Judge(task.world, run.seed, run.definition.scored_slates)
     (optimum, exact), uniform = judge.optimum(), judge.uniform_score()
     agent_seed = int(streams.for_purpose(run.seed, "agent")[0]) >> 32

@@ -1,0 +1,115 @@
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from tyro.conf import Positional, arg
+
+from slate_bench.commands.options import require_writable
+
+if TYPE_CHECKING:
+    from slate_env.fitting.world import Fit as Fitted
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit:
+    """Fit a world to logs, and say how far it can be trusted."""
+
+    logs: Annotated[Positional[Path], arg(metavar="LOGS")]
+    """What import-slates, import-sessions or Logs.save wrote."""
+    out: Annotated[Path, arg(metavar="FILE")] = Path("model.safetensors")
+    """The model to write, for SlateResponse-v0 and for run --task."""
+    model: Literal["context", "paper"] = "context"
+    """paper is the List-CVAE paper's softmax over all 2^k responses."""
+    steps: Annotated[int | None, arg(metavar="N")] = None
+    """Take just this many steps of gradient descent, and keep the best. By default, stop early."""
+    repeats: Literal["allow", "ignore"] | None = None
+    """Whether a repeated item can get a response. By default, if any did in the logs."""
+    candidates: Literal["yes", "no"] | None = None
+    """Keep each user to the items shown to them. By default, where users had short lists."""
+    skip_exploit_check: bool = False
+    """It takes half of the time."""
+    seed: Annotated[int, arg(metavar="N")] = 0
+    """Fixes the held-out visits and the first weights."""
+    device: str = "cpu"
+    """Where the network trains, such as cuda."""
+    format: Literal["table", "json"] = "table"
+    """json gives the same figures to scripts."""
+
+    def __call__(self) -> int:
+        import json
+
+        from slate_bench.machine import require_device
+        from slate_bench.running.single import repeatable
+        from slate_bench.terminal import printable, progress_bar
+        from slate_env import Logs
+
+        require_writable(self.out, self.logs)
+        require_device(self.device)
+        logs = Logs.load(self.logs)
+        from slate_env.fitting.world import fit_world
+
+        with progress_bar("Fitting") as advance, repeatable(0):
+            fit = fit_world(
+                logs,
+                self.model,
+                steps=self.steps,
+                repeats=self.repeats,
+                candidates=None if self.candidates is None else self.candidates == "yes",
+                exploit_check=not self.skip_exploit_check,
+                seed=self.seed,
+                device=self.device,
+                advance=advance,
+            )
+        fit.model.save(self.out)
+        if self.format == "json":
+            print(json.dumps(fit.figures(), indent=2))
+        else:
+            print(_text(fit), printable(f"The model is in {self.out}"), sep="\n\n")
+        return 0
+
+
+def _text(fit: "Fitted") -> str:
+    from slate_bench.terminal import text_table
+
+    model, (lead, error) = fit.model, fit.lead
+    training, check, test = fit.sizes
+    rows = [
+        (
+            name,
+            f"{found.log_loss:.4f}",
+            "–" if found.auc is None else f"{found.auc:.3f}",
+            f"{found.calibration:.3f}",
+            f"{found.predicted:.2f}",
+        )
+        for name, found in fit.measures.items()
+    ]
+    headings = "held out", "log-loss", "AUC", "calibration error", "responses a slate"
+    verdict = (
+        "better than" if lead > 2 * error else "worse than" if lead < -2 * error else "level with"
+    )
+    lines = [
+        f"Slates: {training:,} to train on, {check:,} to stop early by, {test:,} held out.\n",
+        text_table(headings, [*rows, ("observed", "", "", "", f"{fit.observed:.2f}")], range(1, 5)),
+        f"\nThe model is {verdict} the better table: its log-loss differs by {-lead:+z.4f} "
+        f"± {2 * error:.4f}.",
+    ]
+    if model.parts:
+        lines.append(f"Held-out visits support: {'; '.join(model.parts)}.")
+    if model.repeats == "ignore":
+        lines.append("An item that is repeated in a slate gets no second response.")
+    if sets := model.candidates:
+        lines.append(
+            f"Each user responds only to the items that they were shown: {len(sets.items):,} of "
+            f"{model.n_users * model.n_items:,} possible pairs."
+        )
+    if fit.exploit:
+        claimed, confirmed, logged = fit.exploit
+        lines.append(
+            "\nExploit check, by twins fitted to the two halves of the visits. Responses a slate:\n"
+            f"  {claimed:.2f}  for a twin's best slate, by that twin\n"
+            f"  {confirmed:.2f}  for the same slate, by the other twin\n"
+            f"  {logged:.2f}  for the logged slates\n"
+            "A gap between the first two is gain that agents can find in the model, and not in "
+            "the data."
+        )
+    return "\n".join(lines)

@@ -1,0 +1,46 @@
+"""Suites: named lists of tasks, agents and seeds."""
+
+from dataclasses import dataclass
+
+from slate_bench.tasks import LEADERBOARD_SEEDS, TASKS
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A change to the task of a model file that the user gives."""
+
+    n_items: int | None = None
+    response_share: float | None = None  # h: train only on slates with at most h·k responses
+
+    def __str__(self) -> str:
+        if self.n_items:
+            return f"a model at {self.n_items:,} items"
+        return f"a model at h = {self.response_share}" if self.response_share else "a model"
+
+
+@dataclass(frozen=True)
+class Part:
+    tasks: tuple[str | Variant, ...]
+    agents: tuple[str, ...]
+    seeds: int
+
+
+_CORE = ("list-cvae", "greedy-mlp", "position-table", "random", "oracle")
+_RANKERS = ("pairwise-mlp", "position-mlp", "ar-position-mlp", "greedy-lstm", "ar-lstm")
+_PAPER = ("list-cvae", "greedy-mlp", *_RANKERS, "random")
+_MEDIUM = Part((Variant(),), (*_CORE, *_RANKERS), 10)
+_LARGE = Part((Variant(1_000_000), Variant(2_000_000)), _PAPER, 3)
+_GENERALISATION = Part(
+    tuple(Variant(response_share=h) for h in (0.8, 0.6, 0.4, 0.2)),
+    ("list-cvae", "ar-position-mlp", "ar-lstm"),
+    5,
+)
+SUITES = {
+    "quick": (Part(("sim-100", "sim-100-scarce"), _CORE, 10),),
+    "paper": (Part(("sim-100", "sim-1000", "personal"), _PAPER, 20),),
+    "reference": (Part(tuple(TASKS), (*_CORE, *_RANKERS), len(LEADERBOARD_SEEDS)),),
+    "real-data": (_MEDIUM, _LARGE, _GENERALISATION),
+    "real-medium": (_MEDIUM,),
+    "real-large": (_LARGE,),
+    "real-generalisation": (_GENERALISATION,),
+}

@@ -1,0 +1,108 @@
+"""Skip-gram with negative sampling, where a visit is a sentence and its items are the words."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from slate_env import streams
+from slate_env.arrays import Array, Ids
+from slate_env.embedding.kernel import Corpus, Pools, Rules, train
+from slate_env.embedding.settings import SkipGram
+from slate_env.embedding.vectors import ItemVectors
+from slate_env.ids import as_ids, ids_or_numbers, places_among
+from slate_env.importing.visits import Visits
+from slate_env.logs import Logs
+
+_CHUNK = 20_000  # visits between two reports of progress, at most
+_COMMON = 1e-3  # an item with a larger share of the clicks has some of them skipped
+
+
+def embed(
+    visits: Visits,
+    settings: SkipGram,
+    shown: Logs | None = None,
+    advance: Callable[[float], object] = float,
+) -> ItemVectors:
+    """In `shown`, the items above a click that were passed over are its item's negatives."""
+    n, rng = len(visits.item_ids), np.random.default_rng(settings.seed)
+    items = as_ids(visits.items, n, "item id")
+    starts = np.flatnonzero(np.diff(visits.visits, prepend=-1, append=-1))
+    if not len(items) == len(visits.bought) == len(visits.visits):
+        raise ValueError("visits, items and bought must have one entry for each click")
+    if not (useful := np.flatnonzero(np.diff(starts) > 1)).size:
+        raise ValueError("no visit has two clicks, so no item has a context to learn from")
+
+    counts = np.bincount(items, minlength=n)
+    rarity = _COMMON * len(items) / np.maximum(counts, 1)
+    corpus = Corpus(
+        items, starts, visits.bought & (not settings.no_purchase_context), rarity + rarity**0.5
+    )
+    pools = (
+        _anywhere(counts, settings.negatives),
+        _same_market(visits.market_of_items(), counts, settings.market_negatives),
+        _passed_over(shown, visits.item_ids, counts),
+    )
+    centres = ((rng.random((n, settings.dimensions), np.float32)) - 0.5) / settings.dimensions
+    contexts, stream = np.zeros_like(centres), streams.for_purpose(settings.seed, "skip-gram")
+    n_chunks = math.ceil(len(useful) / _CHUNK)
+    rates = np.linspace(settings.learning_rate, 0, settings.epochs * n_chunks + 1).tolist()
+    for epoch in range(settings.epochs):
+        chunks = np.array_split(rng.permutation(useful), n_chunks)
+        for at, chunk in enumerate(chunks, epoch * n_chunks):
+            rules = Rules(settings.window, rates[at], rates[at + 1])
+            train(corpus, chunk, pools, rules, centres, contexts, stream)
+            advance(1 / (settings.epochs * n_chunks))
+
+    vectors = centres + contexts  # so items that go together are near, and not only stand-ins
+    if n > settings.dimensions:  # what all items share says nothing of any
+        vectors -= vectors.mean(axis=0)
+    if not np.isfinite(lengths := np.linalg.norm(vectors, axis=1, keepdims=True)).all():
+        raise ValueError(f"training diverged at learning_rate={settings.learning_rate}")
+    clicked = counts > 0  # a file of purchases may name others
+    return ItemVectors((vectors / lengths)[clicked], visits.item_ids[clicked])
+
+
+def _anywhere(counts: Ids, negatives: int) -> Pools:
+    """All items, each as often as its count to the power 3/4."""
+    shares = np.cumsum(counts**0.75)
+    size = max(16 * len(counts), 2**16)
+    items = np.searchsorted(shares, (np.arange(size) + 0.5) / size * shares[-1])
+    return _pools(items, np.zeros_like(counts), size, negatives, per_context=True)
+
+
+def _same_market(market_of: Ids | None, counts: Ids, negatives: int) -> Pools:
+    if market_of is None or not negatives:
+        return _no_pools(counts)
+    sizes = np.bincount(market_of)
+    starts = (np.cumsum(sizes) - sizes)[market_of]
+    return _pools(np.argsort(market_of, kind="stable"), starts, sizes[market_of], negatives, True)
+
+
+def _passed_over(shown: Logs | None, item_ids: Array, counts: Ids) -> Pools:
+    """Each pair of a click and an item above it is a negative about once in an epoch."""
+    if shown is None:
+        return _no_pools(counts)
+    numbers = places_among(ids_or_numbers(shown.item_ids, shown.n_items), item_ids)[shown.slates]
+    rows, positions = np.nonzero(shown.clicks & (numbers >= 0))
+    above = np.arange(shown.slate_size) < positions[:, None]
+    clicks, places = np.nonzero(above & ~shown.clicks[rows] & (numbers[rows] >= 0))
+    if not len(clicks):
+        raise ValueError("in the shown slates, no item of these visits was passed over for another")
+    clicked, passed = numbers[rows, positions][clicks], numbers[rows[clicks], places]
+    sizes = np.bincount(clicked, minlength=len(counts))
+    draws = np.minimum(sizes / np.maximum(counts, 1), 20)
+    return _pools(
+        passed[np.argsort(clicked, kind="stable")], np.cumsum(sizes) - sizes, sizes, draws
+    )
+
+
+def _no_pools(counts: Ids) -> Pools:
+    return _pools(counts[:0], np.zeros_like(counts), 0, 0)
+
+
+def _pools(
+    items: Ids, starts: Ids, sizes: Ids | int, draws: Array | int, per_context: bool = False
+) -> Pools:
+    each = np.full(len(starts), sizes), np.full(len(starts), draws, float)
+    return Pools(items.astype(np.int32), starts, *each, per_context)

@@ -1,0 +1,1 @@
+"""From the tables that shops and search engines keep to `Logs`."""

@@ -1,0 +1,50 @@
+"""Rows in order within their groups, in linear time."""
+
+import numpy as np
+
+from slate_env.arrays import Array, Bools, Ids
+from slate_env.compiled import kernel
+
+
+@kernel
+def grouped_order(groups: Ids, keys: Array, ties: Array) -> Ids:
+    """The rows by group, then key, then tie, then as they stand. Groups are numbered from 0."""
+    ends = np.cumsum(np.bincount(groups))
+    order = np.empty(len(groups), np.int64)
+    for row in range(len(groups) - 1, -1, -1):
+        ends[groups[row]] -= 1
+        order[ends[groups[row]]] = row
+    starts = np.append(ends, len(groups))
+    for group in range(len(ends)):
+        for at in range(starts[group] + 1, starts[group + 1]):
+            row, before = order[at], order[at - 1]
+            if (keys[row], ties[row]) < (keys[before], ties[before]):
+                rows = order[starts[group] : starts[group + 1]]
+                rows[:] = rows[np.argsort(ties[rows], kind="mergesort")]
+                rows[:] = rows[np.argsort(keys[rows], kind="mergesort")]
+                break
+    return order
+
+
+@kernel
+def first_in_group(groups: Ids, items: Array) -> Bools:
+    """Whether each row is the first of its item in its group. A group's rows are together."""
+    last_group = np.full(items.max() + 1, -1)
+    first = np.empty(len(items), np.bool_)
+    for row in range(len(items)):
+        first[row] = last_group[items[row]] != groups[row]
+        last_group[items[row]] = groups[row]
+    return first
+
+
+@kernel
+def in_whole_runs(groups: Ids, length: int) -> Bools:
+    """Whether each row falls in a full run, when each group is cut into runs of this length."""
+    whole, start = np.zeros(len(groups), np.bool_), 0
+    for row in range(len(groups)):
+        if groups[row] != groups[start]:
+            start = row
+        if row - start + 1 == length:
+            whole[start : row + 1] = True
+            start = row + 1
+    return whole

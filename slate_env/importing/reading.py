@@ -1,0 +1,36 @@
+"""What a user can say about a file, and the table that it then gives."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Literal
+
+from slate_env.checks import one_of
+from slate_env.files import PathLike
+from slate_env.importing.columns import Roles
+from slate_env.importing.sources import open_source
+from slate_env.importing.table import Account, Table
+from slate_env.importing.times import DateOrder
+
+
+@dataclass(frozen=True)
+class Reading:
+    """None of these is needed unless an error asks for it."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)  # role: name, or "" for no column
+    encoding: str = "utf-8"
+    dates: DateOrder | None = None  # what 03/04/2014 means
+    spaces: Literal["trim", "keep"] | None = None  # around the ids of items and users
+
+    def __post_init__(self) -> None:
+        one_of("dates", self.dates, ("day-first", "month-first", None))
+        one_of("spaces", self.spaces, ("trim", "keep", None))
+
+    @property
+    def trim(self) -> bool | None:
+        return None if self.spaces is None else self.spaces == "trim"
+
+    @contextmanager
+    def table(self, path: PathLike, roles: Roles, account: Account) -> Iterator[Table]:
+        with open_source(path, roles, self.encoding) as source:
+            yield Table(source, account)

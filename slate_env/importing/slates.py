@@ -1,0 +1,94 @@
+"""Logs from a table with a row for each shown item."""
+
+import numpy as np
+
+from slate_env.arrays import Array, Ids
+from slate_env.checks import whole_number
+from slate_env.counting import renumber
+from slate_env.files import PathLike
+from slate_env.importing.columns import Roles
+from slate_env.importing.ordering import grouped_order
+from slate_env.importing.reading import Reading
+from slate_env.importing.table import Account, Table, numbered_groups, numbered_labels
+from slate_env.logs import Logs
+from slate_env.worlds.world import MAX_SLATE_SIZE
+
+
+def import_slates(
+    path: PathLike, *, slate_size: int | None = None, reading: Reading | None = None
+) -> tuple[Logs, Account]:
+    """Read the columns slate, position, item and click, and any of user, session and propensity.
+
+    All slates must be of one length, unless `slate_size` is given. Then longer ones lose their
+    ends, and those that lack one of the first `slate_size` positions are dropped.
+    """
+    if slate_size is not None:
+        whole_number("slate_size", slate_size, 1, MAX_SLATE_SIZE)
+    reading, account = reading or Reading(), Account()
+    required, optional = ("slate", "position", "item", "click"), ("user", "session", "propensity")
+    with reading.table(path, Roles(required, optional, reading.columns), account) as table:
+        (items,), item_ids = numbered_labels([table], "item", reading.trim)
+        clicks = table.flags("click")
+        propensities = table.chances("propensity") if "propensity" in table else None
+        visits = numbered_groups([table], "session")[0] if "session" in table else None
+        users, user_ids = None, None
+        if "user" in table:
+            (users,), user_ids = numbered_labels([table], "user", reading.trim)
+        (slates,) = numbered_groups([table], "slate")
+        for owners in (visits, users):  # each may count its slates from 1
+            if owners is not None:
+                count = int(owners.max()) + 1
+                slates = renumber(slates * count + owners, (int(slates.max()) + 1) * count)[1]
+        rows = _rows_of_slates(table, slates, slate_size, account)
+
+    kept, numbers = renumber(items[rows].astype(np.int64), len(item_ids))
+    if users is not None and user_ids is not None:
+        present, users = renumber(users[rows[:, 0]].astype(np.int64), len(user_ids))
+        user_ids = user_ids[present]
+    logs = Logs(
+        numbers,
+        clicks[rows],
+        users=users,
+        propensities=None if propensities is None else propensities[rows],
+        visits=None if visits is None else visits[rows[:, 0]],
+        item_ids=item_ids[kept],
+        user_ids=user_ids,
+    )
+    return logs, account
+
+
+def _rows_of_slates(table: Table, slates: Ids, size: int | None, account: Account) -> Array:
+    """(N, k): the table's row for each position of each slate."""
+    positions = table.whole_numbers("position")
+    if (first := int(positions.min())) > 1:
+        table.refuse(positions.argmin(), f"the top position is {first}, and should be 0 or 1")
+    order = grouped_order(slates, positions, positions)
+    slates, places = slates[order], positions[order] - first
+    if (clashes := (np.diff(slates) == 0) & (np.diff(places) == 0)).any():
+        one, other = order[clashes.argmax() :][:2]
+        table.refuse(
+            other,
+            f"slate {table.text('slate', other)!r} has two items at position {positions[other]}; "
+            f"the other is in row {table.row(one)}",
+        )
+
+    lengths = np.bincount(slates)
+    k = size or int(np.bincount(lengths, lengths).argmax())  # the length that has most rows
+    above_the_end = places < k
+    whole = (np.bincount(slates, above_the_end) == k)[slates]
+    if size is None and not (good := above_the_end & whole).all():
+        row = order[~good].max()  # in a file that was cut off, its last
+        table.refuse(
+            row,
+            f"slate {table.text('slate', row)!r} does not have just the positions {first} to "
+            f"{first + k - 1}. If the file is not cut off, --slate-size K keeps the top K of each "
+            "slate, and drops those that lack any",
+        )
+    whole_number(f"the size of the slates in {table.source.name}", k, 1, MAX_SLATE_SIZE)
+    if size is not None:
+        account.add(f"dropped: rows of slates that lack one of the top {k}", (~whole).sum())
+        account.add(f"dropped: rows below the top {k}", (whole & ~above_the_end).sum())
+    if not whole.any():
+        raise ValueError(f"no slate in {table.source.name} has all of its top {k} positions")
+    rows: Array = order[whole & above_the_end].reshape(-1, k)
+    return rows

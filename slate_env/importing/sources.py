@@ -1,0 +1,188 @@
+"""A CSV, TSV or Parquet file as a lazy table of text, with a column for each role."""
+
+import codecs
+import csv
+import gzip
+import io
+import itertools
+import re
+import shutil
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from slate_env.files import PathLike
+from slate_env.importing.columns import Roles
+from slate_env.lazy import naming_the_extra
+
+_HEAD_BYTES = 2**16  # the header must be within these
+_HEAD_LINES = 30  # and within this many lines that hold anything
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    frame: pl.LazyFrame  # the roles, "row" from 1 as an editor counts, "blank" and "too_long"
+    columns: dict[str, str]  # the file's name for each role
+    lines_above: int = 0  # the header
+    padded: bool = False  # a space follows each separator of the header
+
+
+@contextmanager
+def open_source(path: PathLike, roles: Roles, encoding: str = "utf-8") -> Iterator[Source]:
+    """Within the block, a failure to read becomes a ValueError that names the file and the row."""
+    with tempfile.TemporaryDirectory(prefix="slate-env-") as folder:
+        plain = _unpacked(Path(path), Path(folder, "unpacked"))
+        is_parquet = _starts_with(plain, b"PAR1")
+        if not is_parquet:
+            plain = _in_utf_8(plain, encoding, Path(folder, "recoded"), str(path))
+        try:
+            if is_parquet:
+                yield _parquet(plain, str(path), roles)
+            else:
+                yield _text(plain, str(path), roles, Path(folder, "line"))
+        except (pl.exceptions.PolarsError, UnicodeDecodeError, csv.Error) as error:
+            fault = "the Parquet file is cut off or damaged" if is_parquet else _first_fault(plain)
+            raise ValueError(f"{path}: {fault or str(error).splitlines()[0]}") from None
+
+
+def _starts_with(path: Path, magic: bytes) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(magic)) == magic
+
+
+def _unpacked(path: Path, scratch: Path) -> Path:
+    if not _starts_with(path, b"\x1f\x8b"):
+        return path
+    lines = 0
+    try:
+        with gzip.open(path) as packed, scratch.open("wb") as plain:
+            while block := packed.read1(2**20):
+                plain.write(block)
+                lines += block.count(b"\n")
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise ValueError(f"{path}: the file is cut off or damaged at row {lines + 1}") from None
+    return scratch
+
+
+def _in_utf_8(path: Path, encoding: str, scratch: Path, name: str) -> Path:
+    try:
+        if codecs.lookup(encoding).name == "utf-8":
+            return path
+        with path.open(encoding=encoding) as text, scratch.open("w", encoding="utf-8") as out:
+            shutil.copyfileobj(text, out)
+    except (LookupError, UnicodeError) as error:
+        raise ValueError(f"{name} cannot be read as {encoding}: {error}") from None
+    return scratch
+
+
+def _parquet(path: Path, name: str, roles: Roles) -> Source:
+    frame = pl.scan_parquet(path.absolute(), glob=False)
+    types = frame.collect_schema()
+    header = types.names()
+    found = roles.assign(header, name)
+    cells = {}
+    for role, index in found.items():
+        kind, cell = types[header[index]], pl.nth(index)
+        if kind.is_nested():
+            raise ValueError(f"{name}: {header[index]!r} holds {kind}, and not one value a row")
+        is_time = kind.is_temporal() and role == "time" and kind != pl.Time
+        cells[role] = (cell.to_physical() if is_time else cell).cast(pl.String)
+    frame = frame.select(**cells, blank=pl.all_horizontal(pl.all().is_null()), too_long=False)
+    columns = {role: header[index] for role, index in found.items()}
+    return Source(name, frame.with_row_index("row", 1), columns)
+
+
+def _text(path: Path, name: str, roles: Roles, scratch: Path) -> Source:
+    with path.open("rb") as file:
+        head = codecs.getincrementaldecoder("utf-8-sig")().decode(file.read(_HEAD_BYTES))
+        file.seek(max(path.stat().st_size - _HEAD_BYTES, 0))
+        last_line = re.split(rb"[\r\n]", file.read())[-1].decode(errors="replace")
+    line_end = "\r" if "\r" in head and "\n" not in head else "\n"
+    number, separator, header, skipped = _header(head.split(line_end), name, roles, scratch)
+    found, width = roles.assign(header, f"{name}, row {number}"), len(header)
+    if not re.search(r"\S", "".join(head.split(line_end)[skipped:])) and len(head) < _HEAD_BYTES:
+        raise ValueError(f"{name} has a header and no rows")
+
+    frame = pl.scan_csv(
+        path.absolute(),
+        has_header=False,
+        separator=separator,
+        eol_char=line_end,
+        skip_lines=skipped,
+        schema={str(index): pl.String for index in range(width + 1)},  # one more, to see long rows
+        truncate_ragged_lines=True,
+        missing_columns="insert",
+        glob=False,
+    )
+    cells = [pl.nth(index) for index in range(width + 1)]
+    empty = [cells[0].str.strip_chars().fill_null("") == "", *(c.is_null() for c in cells[1:])]
+    frame = frame.select(
+        **{role: cells[index] for role, index in found.items()},
+        blank=pl.all_horizontal(empty),
+        too_long=cells[-1].str.strip_chars().fill_null("") != "",
+    ).with_row_index("row", skipped + 1)
+    if last_line.strip() and last_line.count(separator) < width - 1 and '"' not in last_line:
+        rows = frame.select(pl.col("row").max()).collect().item()
+        raise ValueError(f"{name}, row {rows}: the file is cut off after {last_line[-60:]!r}")
+    columns = {role: header[index].strip() for role, index in found.items()}
+    return Source(name, frame, columns, number - 1, all(cell[:1] == " " for cell in header[1:]))
+
+
+def _header(
+    lines: list[str], name: str, roles: Roles, scratch: Path
+) -> tuple[int, str, list[str], int]:
+    """The first line that names the needed columns, or else the one that names most of them.
+
+    Returns its number, its separator, its cells, and the number of lines before the first row.
+    """
+    tried: list[tuple[int, str, list[str], int]] = []
+    filled = ((number, line) for number, line in enumerate(lines, 1) if re.search(r"\w", line))
+    for number, line in itertools.islice(filled, _HEAD_LINES):
+        separator = _sniffed_separator(line, scratch)
+        cells = next(csv.reader(io.StringIO(line), delimiter=separator))
+        is_yoochoose = len(cells) == len(roles.headerless) and re.search(r"\d:\d\d", cells[1])
+        if is_yoochoose and not tried:
+            return number, separator, list(roles.headerless), number - 1
+        if not roles.missing(cells):
+            return number, separator, cells, number
+        tried.append((number, separator, cells, number))
+    if not tried:
+        raise ValueError(f"{name} is empty")
+    return min(tried, key=lambda line: (len(roles.missing(line[2])), len(line[2]) < 2))
+
+
+def _sniffed_separator(line: str, scratch: Path) -> str:
+    """Of one line, as a title or a faulty row misleads the sniffer about a longer sample."""
+    with naming_the_extra():
+        import duckdb
+
+    scratch.write_text(f"{line.rstrip()}\n", encoding="utf-8")
+    query = "select Delimiter from sniff_csv(?, all_varchar=true, ignore_errors=true)"
+    with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as database:
+        try:
+            return str(database.execute(query, [str(scratch)]).fetchall()[0][0])
+        except duckdb.Error:
+            return ","
+
+
+def _first_fault(path: Path) -> str | None:
+    """Polars says what went wrong, and not where."""
+    opened = None
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                text = line.decode()
+            except UnicodeDecodeError:
+                return (
+                    f"row {number} is not UTF-8 text: save the file as CSV in UTF-8, or give its "
+                    "encoding, such as --encoding cp1252 or --encoding utf-16"
+                )
+            if text.count('"') % 2 and not opened:
+                opened = number
+    return f"row {opened} opens a quote and does not close it" if opened else None

@@ -1,0 +1,206 @@
+"""The cells of a source as arrays. Each fault names the file, the row and the value."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+import numpy as np
+import polars as pl
+
+from slate_env.arrays import Array, Bools, Floats, Ids
+from slate_env.counting import renumber
+from slate_env.importing import times
+from slate_env.importing.sources import Source
+
+_GROUPS = ("slate", "session")  # ids that are many, and only tie rows together
+_YES, _NO = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
+
+
+@dataclass
+class Account:
+    """What was read, and what each rule dropped."""
+
+    lines: list[tuple[str, int | str]] = field(default_factory=list)
+
+    def add(self, what: str, count: int | np.integer | str) -> None:
+        self.lines.append((what, count if isinstance(count, str) else int(count)))
+
+
+class Table:
+    """A source's rows that are not blank, read in one pass into compact columns."""
+
+    def __init__(self, source: Source, account: Account) -> None:
+        self.source, self._lazy = source, source.frame.filter(~pl.col("blank"))
+        columns = [pl.col("row", "blank", "too_long")]
+        for role in source.columns:
+            columns += self._compact(role)
+        everything = source.frame.select(columns).collect(engine="streaming")
+        blank = int(everything["blank"].sum())
+        self._frame = everything.filter(~pl.col("blank")) if blank else everything
+        if not len(self._frame):
+            raise ValueError(f"{source.name} has no rows")
+        if (too_long := self._frame["too_long"]).any():
+            self.refuse(too_long.arg_true()[0], "it has more cells than there are columns")
+        account.add("file", source.name)
+        account.add("columns", ", ".join(f"{r} = {name}" for r, name in source.columns.items()))
+        if blank or source.lines_above:
+            account.add("blank rows and lines above the header", blank + source.lines_above)
+        account.add("rows", len(self))
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    def __contains__(self, role: str) -> bool:
+        return role in self.source.columns
+
+    def row(self, index: int | np.integer) -> int:
+        return int(self._frame["row"][int(index)])
+
+    def text(self, role: str, index: int | np.integer) -> str:
+        found = self._lazy.filter(pl.col("row") == self.row(index)).select(role).head(1)
+        return str(found.collect(engine="streaming").item() or "")
+
+    def refuse(self, index: int | np.integer, fault: str) -> NoReturn:
+        raise ValueError(f"{self.source.name}, row {self.row(index)}: {fault}")
+
+    def flags(self, role: str) -> Bools:
+        def read(texts: pl.Series) -> pl.Series:
+            words = texts.str.strip_chars().str.to_lowercase().str.replace(r"[.,]0+$", "")
+            meanings = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+            return words.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+
+        return self._by_value(role, read, "0 or 1, true or false, or yes or no")
+
+    def whole_numbers(self, role: str) -> Ids:
+        def read(texts: pl.Series) -> pl.Series:
+            digits = texts.str.extract(r"^\s*(\d{1,9})(?:[.,]0{1,2})?\s*$")
+            return digits.cast(pl.Int64)
+
+        return self._by_value(role, read, "a whole number of 0 or more")
+
+    def chances(self, role: str) -> Floats:
+        values = self._frame[role]
+        good = ((values > 0) & (values <= 1)).fill_null(False)
+        self._require(role, good, "a number above 0 and at most 1")
+        return values.to_numpy()
+
+    def times(self, order: times.DateOrder | None) -> list[Floats]:
+        """One reading, or two where the file does not say whether the day comes first."""
+        found = [self._frame["time"]]
+        if found[0].has_nulls():
+            texts = self._lazy.select(self._time_text()).collect().to_series()
+            others = times.readings(texts, order)
+            if others[0].null_count() <= found[0].null_count():
+                found = others
+            self._require("time", found[0].is_not_null(), "a date and time, or a number")
+        return [reading.to_numpy() for reading in found]
+
+    def categories(self, role: str, blank_is_fault: bool = True) -> pl.Series:
+        values = self._frame[role]
+        if not blank_is_fault:
+            return values.fill_null("")
+        texts = values.unique().cast(pl.String)
+        blanks = texts.filter(texts.str.strip_chars() == "")
+        if values.has_nulls() or len(blanks):
+            self._require(role, (~values.is_in(blanks.to_list())).fill_null(False), "an id")
+        return values
+
+    def group_ids(self, role: str) -> tuple[pl.Series, pl.Series]:
+        """Each id as a number, where it is written as one, and as text otherwise."""
+        numbers, texts = self._frame[role], self._frame[f"{role} text"]
+        self._require(role, numbers.is_not_null() | texts.is_not_null(), "an id")
+        return numbers, texts
+
+    def _compact(self, role: str) -> list[pl.Expr]:
+        cell = pl.col(role)
+        if role == "time":
+            text = self._time_text()
+            return [times.quick_reader(text, self._first(text)).alias(role)]
+        if role == "propensity":
+            return [times.as_number(cell).alias(role)]
+        if role in _GROUPS:  # most are numbers, which take a fraction of the time and the memory
+            cell = cell.str.strip_chars()
+            number = cell.cast(pl.Int64, strict=False)
+            is_plain = ((cell >= "1") & number.is_not_null()).fill_null(False)  # not 007 or +7
+            text = pl.when(~is_plain & (cell != "")).then(cell).cast(pl.Categorical)
+            return [pl.when(is_plain).then(number).alias(role), text.alias(f"{role} text")]
+        return [(cell.str.strip_chars() if self.source.padded else cell).cast(pl.Categorical)]
+
+    def _time_text(self) -> pl.Expr:
+        if "date" in self and times.is_clock(self._first(pl.col("time"))):
+            return pl.col("date") + " " + pl.col("time")
+        return pl.col("time")
+
+    def _first(self, text: pl.Expr) -> str:
+        first = self._lazy.head(1).select(text).collect(engine="streaming").to_series()
+        return str(first[0] or "") if len(first) else ""
+
+    def _by_value(self, role: str, read: Callable[[pl.Series], pl.Series], expected: str) -> Array:
+        """Read each different text once."""
+        codes, texts = _coded(self._frame[role].fill_null(""))
+        values = read(texts)
+        if values.has_nulls():
+            self._require(role, values.is_not_null().gather(codes), expected)
+        found: Array = values.to_numpy()[codes]
+        return found
+
+    def _require(self, role: str, good: pl.Series, expected: str) -> None:
+        if not good.all():
+            index, name = (~good).arg_true()[0], self.source.columns[role]
+            found = repr(text[:60]) if (text := self.text(role, index)).strip() else "empty"
+            self.refuse(index, f"{name} is {found}, and should be {expected}")
+
+
+def numbered_labels(
+    tables: Sequence[Table], role: str, trim: bool | None = None, blank_is_fault: bool = True
+) -> tuple[list[Array], Array]:
+    """Each table's ids as numbers from 0, and the text of each number.
+
+    Spaces around an id are part of it unless `trim`. With None, ids that differ in nothing else
+    are refused as ambiguous.
+    """
+    codes, texts = _coded(pl.concat([table.categories(role, blank_is_fault) for table in tables]))
+    trimmed = texts.str.strip_chars()
+    parts = _split(codes, tables)
+    if trim:
+        recoded, texts = _coded(trimmed.cast(pl.Categorical))
+        parts = [recoded[part] for part in parts]
+    elif trim is None and (twins := trimmed.is_duplicated() & (trimmed != texts)).any():
+        code = twins.arg_true()[0]
+        table, part = next(pair for pair in zip(tables, parts, strict=True) if code in pair[1])
+        table.refuse(
+            np.argmax(part == code),
+            f"only spaces set the {role} {texts[code]!r} apart from another: say --spaces trim "
+            "if they are the same, or --spaces keep",
+        )
+    return parts, np.array(texts.to_list(), np.dtypes.StringDType())
+
+
+def numbered_groups(tables: Sequence[Table], role: str) -> list[Ids]:
+    """Each table's slates or sessions as numbers from 0, which do not depend on the rows' order."""
+    pairs = [table.group_ids(role) for table in tables]
+    numbers, texts = (pl.concat(column) for column in zip(*pairs, strict=True))
+    keys = numbers.fill_null(0).to_numpy()
+    keys = renumber(keys, int(keys.max()) + 1)[1]
+    if numbers.has_nulls():
+        keys = keys.copy()
+        keys[numbers.is_null().to_numpy()] = keys.max() + 1 + _coded(texts.drop_nulls())[0]
+        keys = renumber(keys, int(keys.max()) + 1)[1]
+    return _split(keys, tables)
+
+
+def _coded(values: pl.Series) -> tuple[Array, pl.Series]:
+    """A categorical column as numbers from 0, and their texts: 2 before 10, and then words."""
+    value = pl.col("value")
+    distinct = values.unique().to_frame("value")
+    distinct = distinct.select(text=value.cast(pl.String), code=value.to_physical())
+    as_number = pl.col("text").cast(pl.Int64, strict=False)
+    distinct = distinct.sort(as_number, "text", nulls_last=True)
+    codes = distinct["code"].to_numpy()
+    ranks = np.zeros(codes.max() + 1, np.int32)
+    ranks[codes] = np.arange(len(codes))
+    return ranks[values.to_physical().to_numpy()], distinct["text"]
+
+
+def _split(values: Array, tables: Sequence[Table]) -> list[Array]:
+    return np.split(values, np.cumsum([len(table) for table in tables])[:-1])

@@ -1,0 +1,77 @@
+"""Times as people write them, as numbers. Only their order matters."""
+
+import re
+import warnings
+from datetime import UTC, datetime
+from typing import Literal, TypeAlias
+
+import polars as pl
+
+from slate_env.lazy import naming_the_extra
+
+DateOrder: TypeAlias = Literal["day-first", "month-first"]
+_CLOCK = r"(?i)(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?:\s*([ap])\.?m\b\.?)?"
+_QUICK_FORMATS = ("%Y-%m-%dT%H:%M:%S.%3fZ", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S")
+
+
+def as_number(text: pl.Expr) -> pl.Expr:
+    """With a decimal point or comma. Anything else, and what is not finite, becomes null."""
+    number = text.str.strip_chars().str.replace(",", ".", literal=True).cast(float, strict=False)
+    return pl.when(number.is_finite()).then(number)
+
+
+def quick_reader(text: pl.Expr, example: str) -> pl.Expr:
+    """Reads the times that are spelled like this one at Polars' full speed, and others as null."""
+    for spelling in _QUICK_FORMATS:
+        times = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+        probe = pl.select(pl.lit(example).str.to_datetime(spelling, strict=False))
+        if probe.item() is not None:
+            return times.to_physical().cast(float)
+    return as_number(text)
+
+
+def is_clock(text: str) -> bool:
+    return bool(re.fullmatch(_CLOCK, text.strip()))
+
+
+def readings(texts: pl.Series, order: DateOrder | None) -> list[pl.Series]:
+    """Microseconds, or null where unreadable. There are two where 03/04 could be either date.
+
+    Polars reads the clocks, and dateutil each different date and time zone.
+    """
+    hours, minutes, seconds, half = texts.str.extract_groups(_CLOCK).struct.unnest()
+    hours, minutes, half = hours.cast(float), minutes.cast(float), half.str.to_lowercase()
+    hours = (hours % 12 + 12 * (half == "p")).fill_null(hours)
+    seconds = seconds.str.replace(",", ".", literal=True).cast(float).fill_null(0)
+    clocks = (1e6 * (3600 * hours + 60 * minutes + seconds)).round().fill_null(0)
+    clocks = clocks.set(((hours > 24) | (minutes > 59) | (seconds >= 61)).fill_null(False), None)
+
+    days = texts.str.replace(_CLOCK, "00:00")
+    distinct = days.drop_nulls().unique()
+    orders = [order == "day-first"] if order else [True, False]
+    midnights = [[_midnight(day, day_first) for day in distinct] for day_first in orders]
+    fewest = min(found.count(None) for found in midnights)
+    likely = dict.fromkeys(tuple(found) for found in midnights if found.count(None) == fewest)
+    return [
+        clocks + days.replace_strict(distinct, pl.Series(found, dtype=pl.Float64), default=None)
+        for found in likely
+    ]
+
+
+def _midnight(text: str, day_first: bool) -> float | None:
+    with naming_the_extra():
+        from dateutil import parser
+
+    numeric = re.search(r"(?<![\d./-])(\d\d?)[./-](\d\d?)[./-]\d{2,4}", text)
+    if not (numeric or re.search(r"\d{4}[./-]\d|\d{8}T|00:00|[^\W\d]{3}", text)):
+        return None  # dateutil would take a stray number for a day of the month
+    try:
+        with warnings.catch_warnings(action="error"):  # of a time zone that it does not know
+            moment = parser.parse(
+                text, default=datetime(2000, 1, 1), dayfirst=day_first and bool(numeric)
+            )
+    except (ValueError, OverflowError, Warning):
+        return None
+    if numeric and int(numeric[1]) != (moment.day if day_first else moment.month):
+        return None  # dateutil has tried the other order
+    return 1e6 * moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -1,0 +1,90 @@
+"""Shop visits from a table with a row for each click."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from slate_env.arrays import Array, Bools, Ids
+from slate_env.files import PathLike
+from slate_env.importing.columns import Roles
+from slate_env.importing.ordering import grouped_order
+from slate_env.importing.reading import Reading
+from slate_env.importing.table import Account, Table, numbered_groups, numbered_labels
+
+_YOOCHOOSE_CLICKS = ("session", "time", "item", "category")
+_YOOCHOOSE_BUYS = ("session", "time", "item", "price", "quantity")
+
+
+@dataclass(frozen=True)
+class Visits:
+    """Clicks, by visit and in the order of time."""
+
+    visits: Ids  # each click's
+    items: Array  # each click's
+    bought: Bools  # whether that visit bought the item
+    item_ids: Array
+    markets: Array | None = None  # each click's market or category, as a number
+
+    def market_of_items(self) -> Ids | None:
+        """The market that each item was most often clicked in."""
+        if self.markets is None:
+            return None
+        n_markets = int(self.markets.max()) + 1
+        keys = self.items.astype(np.int64) * n_markets + self.markets
+        pairs, clicks = np.unique(keys, return_counts=True)
+        items, markets = np.divmod(pairs[np.lexsort((-clicks, pairs // n_markets))], n_markets)
+        clicked, firsts = np.unique(items, return_index=True)
+        found = np.full(len(self.item_ids), n_markets)
+        found[clicked] = markets[firsts]
+        return found
+
+
+def read_visits(
+    clicks: PathLike, buys: PathLike | None, reading: Reading, account: Account, markets: bool
+) -> Visits:
+    """Read session and item, and any of time, bought and market. `buys` has session and item."""
+    optional = ("time", "date", *(() if buys else ("bought",)), *(("market",) if markets else ()))
+    if buys and reading.columns.get("bought"):
+        raise ValueError("give either a bought column or a file of purchases, and not both")
+    roles = Roles(("session", "item"), optional, reading.columns, _YOOCHOOSE_CLICKS)
+    with ExitStack() as stack:
+        tables = [table := stack.enter_context(reading.table(clicks, roles, account))]
+        if buys:
+            named = {role: name for role, name in reading.columns.items() if role in roles.required}
+            roles = Roles(roles.required, (), named, _YOOCHOOSE_BUYS, named_or_usual=True)
+            tables.append(stack.enter_context(reading.table(buys, roles, account)))
+        visits = numbered_groups(tables, "session")
+        items, item_ids = numbered_labels(tables, "item", reading.trim)
+        order = _order(table, visits[0], items[0], reading, account)
+        flags = table.flags("bought") if "bought" in table else np.zeros(len(table), np.bool_)
+        market = numbered_labels([table], "market", True, False)[0] if "market" in table else None
+    del table, tables  # for the memory
+
+    keys = [pl.Series(v * len(item_ids) + i) for v, i in zip(visits, items, strict=True)]
+    purchases = keys[1] if buys else keys[0].filter(flags)
+    bought = keys[0].is_in(purchases.implode())
+    if buys:
+        unmatched = (~purchases.is_in(keys[0].filter(bought).implode())).sum()
+        account.add("dropped: purchases of an item that the visit never clicked", int(unmatched))
+    del keys
+    ordered = visits[0][order], items[0][order], bought.to_numpy()[order]
+    account.add("visits", 1 + np.count_nonzero(ordered[0][1:] != ordered[0][:-1]))
+    return Visits(*ordered, item_ids, market[0][order] if market else None)
+
+
+def _order(table: Table, visits: Ids, items: Array, reading: Reading, account: Account) -> Ids:
+    if "time" not in table:
+        account.add("order within a visit", "the file's, as it has no time column")
+        return grouped_order(visits, visits, visits)
+    # Clicks at the same time go by item, so that the order of the rows never matters.
+    order, *others = [grouped_order(visits, times, items) for times in table.times(reading.dates)]
+    if others and (differ := order != others[0]).any():
+        row = order[differ.argmax()]
+        table.refuse(
+            row,
+            f"the order of this visit depends on whether {table.text('time', row)!r} starts with "
+            "the day: say --dates day-first or --dates month-first",
+        )
+    return order
