@@ -14,7 +14,6 @@ from slate_env.fitting.descent import Dice, Weights, best_weights
 from slate_env.logs import Logs
 from slate_env.response import paper
 
-_BATCH = 512
 _LEARNING_RATE = 0.003
 _HELD_OUT = 8192  # rows at most, and a tenth of the logs at most
 _CHECKS = 15  # of the held-out loss in the first stage; the second has a fifth as many
@@ -28,6 +27,7 @@ def fit_paper_model(
     *,
     steps: int = 1500,
     joint_steps: int | None = None,
+    batch_size: int = 512,
     stop_early: bool = True,
     seed: int = 0,
     device: str = "cpu",
@@ -78,11 +78,11 @@ def fit_paper_model(
     def best_of(weights: Weights, loss: _Loss, steps: int, rate: float, checks: int) -> Weights:
         return best_weights(
             weights,
-            lambda weights: loss(weights, training[dice.integers(len(training), _BATCH)]),
+            lambda weights: loss(weights, training[dice.integers(len(training), batch_size)]),
             lambda weights: loss(weights, held_out),
             steps=steps,
             rate=rate,
-            steps_a_pass=len(training) / _BATCH,
+            steps_a_pass=len(training) / batch_size,
             checks=checks,
             advance=lambda: advance(1 / all_steps),
             stop_early=stop_early,

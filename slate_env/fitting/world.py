@@ -167,7 +167,7 @@ def _fit_in_equal_stages(
 ) -> ResponseModel:
     """Real responses depend much on each other, so the free softmax gets half of the steps."""
     return fit_paper_model(
-        training, check, steps=steps - steps // 2, joint_steps=steps // 2, **options
+        training, check, steps=steps - steps // 2, joint_steps=steps // 2, batch_size=128, **options
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from slate_agents import Agent
 from slate_bench.errors import AgentError
-from slate_env import OneStepWorld, streams
+from slate_env import OneStepWorld, Optimum, streams
 from slate_env.arrays import Ids
 from slate_env.candidates import uniform_slates
 from slate_env.ids import as_slates
@@ -16,6 +16,7 @@ from slate_env.worlds.response import ResponseWorld
 
 _BATCH = 10_000  # observations in one call of `act`
 _SEARCHED_USERS = 200  # in a fitted world with more, the optimum is that of the first arrivals
+_OPTIMA: dict[str | None, Optimum] = {}
 
 
 class Verdict(NamedTuple):
@@ -52,11 +53,13 @@ class Judge:
             model_score = float(np.average(values, weights=counts))
         return Verdict(score, model_score, distinct, seconds / len(users))
 
-    def optimum(self) -> tuple[float, bool]:
-        """The best score there is, and whether that is certain."""
+    def optimum(self, world_key: str | None = None) -> tuple[float, bool]:
+        """The best score there is, and whether that is certain. A key saves searching again."""
         if isinstance(self.world, ResponseWorld) and self.world.n_users > _SEARCHED_USERS:
             return float(self.world.optimum_for(self.users[:_SEARCHED_USERS]).rewards.mean()), False
-        best = self.world.optimum()
+        best = _OPTIMA.get(world_key) or self.world.optimum()
+        if world_key:
+            _OPTIMA[world_key] = best
         return float(best.rewards[self.users].mean()), best.exact
 
     def uniform_score(self) -> float:

@@ -11,7 +11,7 @@ from slate_agents import Agent
 from slate_agents.baselines import Oracle
 from slate_bench.generators import seeded_globals
 from slate_bench.instances import make_task
-from slate_bench.results import Scores
+from slate_bench.results import Run, Scores, digest
 from slate_bench.running.curve import CurveRecorder
 from slate_bench.running.events import Listener, ignore
 from slate_bench.running.job import Job
@@ -21,9 +21,10 @@ from slate_env import streams
 
 def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> Scores:
     run = job.run
-    task = make_task(job.task, run.seed)
-    judge = Judge(task.world, run.seed, run.definition.scored_slates)
-    (optimum, exact), uniform = judge.optimum(), judge.uniform_score()
+    with threadpool_limits(1):
+        task = make_task(job.task, run.seed)
+        judge = Judge(task.world, run.seed, run.definition.scored_slates)
+        (optimum, exact), uniform = judge.optimum(_world_key(run)), judge.uniform_score()
     agent_seed = int(streams.for_purpose(run.seed, "agent")[0]) >> 32
 
     with repeatable(agent_seed):
@@ -48,6 +49,12 @@ def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> 
         curve=curve.columns(),
         model_score=verdict.model_score,
     )
+
+
+def _world_key(run: Run) -> str:
+    """The same for runs on the same world. A seed changes a fitted one only where it is grown."""
+    arguments = run.definition.arguments
+    return digest([run.definition.env_id, arguments, arguments.keys() == {"model"} or run.seed])
 
 
 @contextmanager
