@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+import pytest
+
 from slate_agents import Agent
 from slate_bench.results import read_folder
 from slate_bench.tuning.settings_file import read_settings
-from slate_env import Logs
+from slate_env import Logs, make_world
+from slate_env.embedding.vectors import ItemVectors
 from slate_env.response.model import ResponseModel
 
 FILES = Path(__file__).parent / "files"
@@ -20,6 +23,17 @@ def test_logs_1():
 def test_model_1():
     model = ResponseModel.load(FILES / "model-1.safetensors")
     assert (model.n_items, model.slate_size, model.n_users, model.item_ids[7]) == (20, 10, 3, "007")
+
+
+def test_model_1_of_the_default_kind():
+    world = make_world("SlateResponse-v0", model=FILES / "model-1-context.safetensors")
+    assert world.click_probs([[2, 1]], 1)[0] == pytest.approx([0.1283, 0.4122], abs=1e-4)
+    assert (world.user_ids[1], world.candidates[1].tolist()) == ("y", [0, 1, 2, 3])
+
+
+def test_embeddings_1():
+    found = ItemVectors.load(FILES / "embeddings-1.safetensors").similar("007")
+    assert found == [("7", pytest.approx(0.6)), ("a", 0)]
 
 
 def test_agent_1():

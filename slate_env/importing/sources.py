@@ -121,11 +121,15 @@ def _text(path: Path, name: str, roles: Roles, scratch: Path) -> Source:
         glob=False,
     )
     cells = [pl.nth(index) for index in range(width + 1)]
-    empty = [cells[0].str.strip_chars().fill_null("") == "", *(c.is_null() for c in cells[1:])]
+    alone = pl.all_horizontal(cell.is_null() for cell in cells[1:])  # the first cell is
+
+    def has_text(cell: pl.Expr) -> pl.Expr:
+        return (cell.str.strip_chars() != "").fill_null(False)
+
     frame = frame.select(
         **{role: cells[index] for role, index in found.items()},
-        blank=pl.all_horizontal(empty),
-        too_long=cells[-1].str.strip_chars().fill_null("") != "",
+        blank=alone & ~has_text(pl.when(alone).then(cells[0])),
+        too_long=has_text(cells[-1]),
     ).with_row_index("row", skipped + 1)
     if last_line.strip() and last_line.count(separator) < width - 1 and '"' not in last_line:
         rows = frame.select(pl.col("row").max()).collect().item()

@@ -81,7 +81,7 @@ class Table:
     def chances(self, role: str) -> Floats:
         values = self._frame[role]
         good = ((values > 0) & (values <= 1)).fill_null(False)
-        self._require(role, good, "a number above 0 and at most 1")
+        self.require(role, good, "a number above 0 and at most 1")
         return values.to_numpy()
 
     def times(self, order: times.DateOrder | None) -> list[Floats]:
@@ -92,23 +92,17 @@ class Table:
             others = times.readings(texts, order)
             if others[0].null_count() <= found[0].null_count():
                 found = others
-            self._require("time", found[0].is_not_null(), "a date and time, or a number")
+            self.require("time", found[0].is_not_null(), "a date and time, or a number")
         return [reading.to_numpy() for reading in found]
 
-    def categories(self, role: str, blank_is_fault: bool = True) -> pl.Series:
+    def categories(self, role: str) -> pl.Series:
         values = self._frame[role]
-        if not blank_is_fault:
-            return values.fill_null("")
-        texts = values.unique().cast(pl.String)
-        blanks = texts.filter(texts.str.strip_chars() == "")
-        if values.has_nulls() or len(blanks):
-            self._require(role, (~values.is_in(blanks.to_list())).fill_null(False), "an id")
-        return values
+        return values.fill_null("") if values.has_nulls() else values
 
     def group_ids(self, role: str) -> tuple[pl.Series, pl.Series]:
         """Each id as a number, where it is written as one, and as text otherwise."""
         numbers, texts = self._frame[role], self._frame[f"{role} text"]
-        self._require(role, numbers.is_not_null() | texts.is_not_null(), "an id")
+        self.require(role, numbers.is_not_null() | texts.is_not_null(), "an id")
         return numbers, texts
 
     def _compact(self, role: str) -> list[pl.Expr]:
@@ -119,11 +113,11 @@ class Table:
         if role == "propensity":
             return [times.as_number(cell).alias(role)]
         if role in _GROUPS:  # most are numbers, which take a fraction of the time and the memory
-            cell = cell.str.strip_chars()
-            number = cell.cast(pl.Int64, strict=False)
-            is_plain = ((cell >= "1") & number.is_not_null()).fill_null(False)  # not 007 or +7
-            text = pl.when(~is_plain & (cell != "")).then(cell).cast(pl.Categorical)
-            return [pl.when(is_plain).then(number).alias(role), text.alias(f"{role} text")]
+            number = _plain_number(cell)
+            rest = pl.when(number.is_null()).then(cell).str.strip_chars()
+            number = number.fill_null(_plain_number(rest))
+            text = pl.when(number.is_null() & (rest != "")).then(rest).cast(pl.Categorical)
+            return [number.alias(role), text.alias(f"{role} text")]
         return [(cell.str.strip_chars() if self.source.padded else cell).cast(pl.Categorical)]
 
     def _time_text(self) -> pl.Expr:
@@ -137,14 +131,14 @@ class Table:
 
     def _by_value(self, role: str, read: Callable[[pl.Series], pl.Series], expected: str) -> Array:
         """Read each different text once."""
-        codes, texts = _coded(self._frame[role].fill_null(""))
+        codes, texts = _coded(self.categories(role))
         values = read(texts)
         if values.has_nulls():
-            self._require(role, values.is_not_null().gather(codes), expected)
+            self.require(role, values.is_not_null().gather(codes), expected)
         found: Array = values.to_numpy()[codes]
         return found
 
-    def _require(self, role: str, good: pl.Series, expected: str) -> None:
+    def require(self, role: str, good: pl.Series, expected: str) -> None:
         if not good.all():
             index, name = (~good).arg_true()[0], self.source.columns[role]
             found = repr(text[:60]) if (text := self.text(role, index)).strip() else "empty"
@@ -159,9 +153,12 @@ def numbered_labels(
     Spaces around an id are part of it unless `trim`. With None, ids that differ in nothing else
     are refused as ambiguous.
     """
-    codes, texts = _coded(pl.concat([table.categories(role, blank_is_fault) for table in tables]))
+    codes, texts = _coded(pl.concat([table.categories(role) for table in tables]))
     trimmed = texts.str.strip_chars()
     parts = _split(codes, tables)
+    if blank_is_fault and (trimmed == "").any():
+        for table, part in zip(tables, parts, strict=True):
+            table.require(role, (trimmed != "").gather(part), "an id")
     if trim:
         recoded, texts = _coded(trimmed.cast(pl.Categorical))
         parts = [recoded[part] for part in parts]
@@ -187,6 +184,11 @@ def numbered_groups(tables: Sequence[Table], role: str) -> list[Ids]:
         keys[numbers.is_null().to_numpy()] = keys.max() + 1 + _coded(texts.drop_nulls())[0]
         keys = renumber(keys, int(keys.max()) + 1)[1]
     return _split(keys, tables)
+
+
+def _plain_number(text: pl.Expr) -> pl.Expr:
+    """7 is one, and 007 and +7 are other ids."""
+    return pl.when(text >= "1").then(text.cast(pl.Int64, strict=False))
 
 
 def _coded(values: pl.Series) -> tuple[Array, pl.Series]:

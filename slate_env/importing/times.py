@@ -41,7 +41,7 @@ def readings(texts: pl.Series, order: DateOrder | None) -> list[pl.Series]:
     """
     hours, minutes, seconds, half = texts.str.extract_groups(_CLOCK).struct.unnest()
     hours, minutes, half = hours.cast(float), minutes.cast(float), half.str.to_lowercase()
-    hours = (hours % 12 + 12 * (half == "p")).fill_null(hours)
+    hours = (hours % 12 + 12 * (half == "p").cast(float)).fill_null(hours)
     seconds = seconds.str.replace(",", ".", literal=True).cast(float).fill_null(0)
     clocks = (1e6 * (3600 * hours + 60 * minutes + seconds)).round().fill_null(0)
     clocks = clocks.set(((hours > 24) | (minutes > 59) | (seconds >= 61)).fill_null(False), None)

@@ -10,6 +10,8 @@ import torch
 from slate_agents import Agent, Problem, agent_class
 from slate_agents.registry import AGENTS
 from slate_env import Logs, OneStepWorld, collect_logs, make_world
+from slate_env.candidates import Candidates
+from slate_env.counting import repeated
 
 LEARNERS = [name for name, listing in AGENTS.items() if listing.track == "offline"]
 NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -115,3 +117,40 @@ def test_misuse_is_named(name):
         on_tastes(name, "cpu").act([4])
     with pytest.raises(ValueError, match="a batch of user ids"):
         on_tastes(name, "cpu").act(0)
+
+
+class Searches(OneStepWorld):
+    """User u can click only items 4u to 4u + 5. Later ones are better, so 4u + 6 would tempt."""
+
+    def __init__(self):
+        super().__init__(n_items=18, slate_size=2, n_users=4, repeats="ignore")
+        self.candidates = Candidates(
+            6 * np.arange(5), np.add.outer(4 * np.arange(4), range(6)).ravel()
+        )
+
+    def _click_probs(self, slates, users):
+        return self.candidates.allow(slates, users) * ~repeated(slates) * (1 + slates) / 18
+
+
+def test_it_keeps_to_each_users_candidates(name, tmp_path):
+    world, users = Searches(), np.arange(2000) % 4
+    logs = collect_logs(world, 12_000)
+    for kind in (name, "random"):
+        agent = make(kind, Problem.from_world(world))
+        agent.fit(logs[logs.users != 2])
+        agent.save(tmp_path / "agent.safetensors")
+        slates = Agent.load(tmp_path / "agent.safetensors").act(users) - 4 * users[:, None]
+        assert 0 <= slates.min() <= slates.max() < 6
+        assert (slates[users == 0].mean() > 2.9) == (kind == name)  # uniform: 2.5
+
+
+def test_it_takes_item_features_in_place_of_embeddings(name):
+    if name == "position-table":
+        pytest.skip("it reads no features")
+    angles = np.arange(12) // 3 * np.pi / 2
+    features = np.c_[np.cos(angles), np.sin(angles), np.zeros((12, 9))] * 5
+    agent, users = make(name, Problem(12, 3, 4, item_features=features)), np.arange(400) % 4
+    agent.fit(collect_logs(Tastes(), 8000))
+    assert agent.response_model is None
+    np.testing.assert_allclose(agent.items, features / 5, atol=1e-6)
+    assert (agent.act(users) // 3 == users[:, None]).mean() > 0.9

@@ -4,13 +4,12 @@ import importlib.util
 import itertools
 import json
 import statistics
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
@@ -18,9 +17,12 @@ import slate_env
 from slate_agents import Problem
 from slate_agents.list_cvae import ListCVAE
 from slate_bench.machine import describe_machine
+from slate_bench.speed.process import in_new_process
 from slate_bench.terminal import say, text_table
+from slate_env.fitting.context import fit_context_model
 from slate_env.fitting.descent import Dice, descend
 from slate_env.fitting.paper import fit_paper_model
+from slate_env.response.context import ContextModel
 
 _ROUNDS = 5
 _SIZE: dict[str, Any] = {"n_items": 1000, "slate_size": 10}  # as SARDINE's
@@ -101,14 +103,28 @@ def _cases() -> dict[str, Case]:
         cases[f"{env_id}: reset + step"] = _single(gym.make(env_id, **_SIZE))
         cases[f"{env_id}: step of 4,096"] = _batched(gym.make_vec(env_id, 4096, **_SIZE))
         cases[f"{env_id}: collect_logs"] = _logs(slate_env.make_world(env_id, **_SIZE), 1_000_000)
-    model = fit_paper_model(_short_logs(1000), steps=10)  # its weights do not affect its speed
-    single, batch = (
-        gym.make("SlateResponse-v0", model=model),
-        gym.make_vec("SlateResponse-v0", 4096, model=model),
-    )
-    cases["SlateResponse-v0, k = 5: reset + step"] = _single(single)
-    cases["SlateResponse-v0, k = 5: step of 4,096"] = _batched(batch)
+    fitted: dict[str, dict[str, Any]] = {  # the weights do not affect the speed
+        "paper model": {"model": fit_paper_model(_short_logs(1000), steps=10)},
+        "default model, 2 million items": {"model": _context_model(), "n_items": 2_000_000},
+    }
+    for name, arguments in fitted.items():
+        title = f"SlateResponse-v0, k = 5, {name}"
+        cases[f"{title}: reset + step"] = _single(gym.make("SlateResponse-v0", **arguments))
+        batch = gym.make_vec("SlateResponse-v0", 4096, **arguments)
+        cases[f"{title}: step of 4,096"] = _batched(batch)
     return cases
+
+
+def _context_model() -> ContextModel:
+    """As on the YOOCHOOSE sessions: 3,000 items, the network, and 500,000 pairs among its terms."""
+    logs, rng = _short_logs(3000), np.random.default_rng(0)
+    weights = fit_context_model(logs[:900], logs[900:1000], steps=2).weights
+    weights["out"] = np.ones_like(weights["out"])
+    for name, cells in {"item": 3000, "neighbour": 3000, "pair": 3000**2}.items():
+        chosen = np.sort(rng.choice(cells, min(cells, 500_000), replace=False))
+        weights[f"{name}: cells"] = chosen
+        weights[f"{name}: values"] = rng.random(len(chosen), np.float32)
+    return ContextModel(weights, repeats="ignore")
 
 
 def _short_logs(n_items: int) -> slate_env.Logs:
@@ -169,26 +185,16 @@ def _rate(case: Case, seconds: float) -> float:
 
 
 _START = """
-import json, re, sys, time
-start = time.perf_counter()
 import gymnasium as gym, slate_env
 imported = time.perf_counter()
 env = gym.make(sys.argv[1], **json.loads(sys.argv[2]))
-made = time.perf_counter()
+figures["make_seconds"] = time.perf_counter() - imported
 env.reset(seed=0)
 env.step(env.action_space.sample())
-end = time.perf_counter()
-try:  # getrusage would report the parent's peak, which a new process inherits
-    peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024 / 1e6
-except OSError:
-    peak = float("nan")
-print(json.dumps({"seconds": end - start, "make_seconds": made - imported, "megabytes": peak,
-                  "torch": "torch" in sys.modules}))
+figures["torch"] = "torch" in sys.modules
 """
 
 
 def _start(env_id: str, **arguments: Any) -> dict[str, Any]:
-    """A new process, from its import to its first step, the second time that it runs."""
-    command = [sys.executable, "-P", "-c", _START, env_id, json.dumps(arguments)]
-    figures: dict[str, Any] = json.loads([subprocess.check_output(command) for _ in range(2)][1])
-    return figures
+    """A new process, from its import to its first step."""
+    return in_new_process(_START, env_id, json.dumps(arguments))
