@@ -32,7 +32,7 @@ _MEDIUM = Part((Variant(),), (*_CORE, *_RANKERS), 10)
 _LARGE = Part((Variant(1_000_000), Variant(2_000_000)), _PAPER, 3)
 _GENERALISATION = Part(
     tuple(Variant(response_share=h) for h in (0.8, 0.6, 0.4, 0.2)),
-    ("list-cvae", "ar-position-mlp", "ar-lstm"),
+    ("list-cvae", "greedy-mlp", "ar-lstm"),  # the best two rankers of the medium run
     5,
 )
 SUITES = {

@@ -107,6 +107,7 @@ class ResponseWorld(OneStepWorld):
         values = np.concatenate([trials(value, originals, peak[None], i, False) for i in range(k)])
         near = originals[np.argsort(-values, axis=1)[:, :_PARENTS]]
         descendants = items[np.isin(items % self._n_originals, np.append(near, peak))]
+        descendants = descendants[: _SEARCH_BUDGET // 2]  # with few originals, they are very many
         return ascend(value, descendants, peak[None], exchange)
 
     def _click_probs(self, slates: Ids, users: Ids) -> Floats:
