@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from slate_env.embedding.settings import SkipGram
 from slate_env.embedding.skip_gram import embed
+from slate_env.ids import places_among
 from slate_env.importing.reading import Reading
 from slate_env.importing.table import Account
 from slate_env.importing.visits import Visits, read_visits
@@ -49,7 +50,7 @@ def ours(training, settings):
     found = embed(training, settings)
     seconds = time.perf_counter() - start
     vectors = np.zeros((len(training.item_ids), settings.dimensions))
-    vectors[np.unique(training.items)] = found.vectors
+    vectors[places_among(found.item_ids, training.item_ids)] = found.vectors
     return vectors, seconds
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from slate_env import streams as random
 from slate_env.arrays import Bools, Floats, Ids
 from slate_env.compiled import kernel
+from slate_env.counting import renumber
 from slate_env.ids import as_ids
 
 
@@ -23,7 +24,7 @@ class Candidates:
         """The items that each user was shown. A user with no slates gets those of the first."""
         unseen = np.flatnonzero(np.bincount(users, minlength=n_users) == 0)
         pairs = users[:, None] * n_items + slates, unseen[:, None] * n_items + slates[0]
-        owners, items = np.divmod(np.unique(np.concatenate(pairs)), n_items)
+        owners, items = np.divmod(renumber(np.concatenate(pairs), n_users * n_items)[0], n_items)
         return cls(np.searchsorted(owners, np.arange(n_users + 1)), items)
 
     def checked(self, n_items: int, n_users: int) -> Self:

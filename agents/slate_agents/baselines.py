@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from slate_agents.agent import Agent
 from slate_env.arrays import Ids
 from slate_env.logs import Logs
-from slate_env.worlds.world import OneStepWorld
+from slate_env.worlds.world import OneStepWorld, Optimum
 
 
 class Random(Agent):
@@ -44,8 +44,9 @@ class Oracle(Agent):
 
     slates: Ids | None = None
 
-    def see(self, world: OneStepWorld) -> None:
-        self.slates = world.optimum().slates
+    def see(self, world: OneStepWorld, best: Optimum | None = None) -> None:
+        """`best` saves the search, where it is already known."""
+        self.slates = (best or world.optimum()).slates
 
     def act(self, observations: ArrayLike) -> Ids:
         if self.slates is None:

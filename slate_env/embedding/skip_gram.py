@@ -54,13 +54,15 @@ def embed(
             train(corpus, chunk, pools, rules, centres, contexts, stream)
             advance(1 / (settings.epochs * n_chunks))
 
-    vectors = centres + contexts  # so items that go together are near, and not only stand-ins
-    if n > settings.dimensions:  # what all items share says nothing of any
+    # An item that was only ever a visit's lone click has learned nothing.
+    lengths = np.diff(starts)
+    known = np.bincount(items[np.repeat(lengths > 1, lengths)], minlength=n) > 0
+    vectors = (centres + contexts)[known]  # so items that go together are near, as stand-ins are
+    if len(vectors) > settings.dimensions:  # what all items share says nothing of any
         vectors -= vectors.mean(axis=0)
-    if not np.isfinite(lengths := np.linalg.norm(vectors, axis=1, keepdims=True)).all():
+    if not np.isfinite(norms := np.linalg.norm(vectors, axis=1, keepdims=True)).all():
         raise ValueError(f"training diverged at learning_rate={settings.learning_rate}")
-    clicked = counts > 0  # a file of purchases may name others
-    return ItemVectors((vectors / lengths)[clicked], visits.item_ids[clicked])
+    return ItemVectors(vectors / norms, visits.item_ids[known])
 
 
 def _anywhere(counts: Ids, negatives: int) -> Pools:

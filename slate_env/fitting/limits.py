@@ -3,8 +3,7 @@
 import numpy as np
 
 from slate_env import streams
-from slate_env.candidates import Candidates
-from slate_env.counting import repeated
+from slate_env.counting import renumber, repeated
 from slate_env.logs import Logs
 from slate_env.worlds.world import Repeats
 
@@ -16,15 +15,17 @@ def repeats_of(logs: Logs) -> Repeats:
 
 
 def has_short_lists(logs: Logs) -> bool:
-    """Whether users saw far fewer items than they would have, had their slates gone to anyone.
+    """Whether returning users saw far fewer items than had their slates gone to anyone.
 
     So users who merely came too seldom to see much of the catalogue do not count.
     """
-    if logs.n_users == 1:
+    returning = np.bincount(logs.users)[logs.users] > 1
+    if logs.n_users == 1 or returning.mean() < 0.05:
         return False
+    logs = logs[returning]
     anyone = logs.users[np.argsort(streams.for_purpose(0, "short lists", len(logs)))]
     own, mixed = (
-        len(Candidates.shown(logs.slates, users, logs.n_items, logs.n_users).items)
+        len(renumber(users[:, None] * logs.n_items + logs.slates, logs.n_users * logs.n_items)[0])
         for users in (logs.users, anyone)
     )
     return own < 0.75 * mixed

@@ -43,7 +43,8 @@ def standard_error(values: Floats, logs: Logs) -> float:
 
 
 def clearly_positive(values: Floats, logs: Logs) -> bool:
-    return bool(values.mean() > 2 * standard_error(values, logs))
+    enough = len(np.unique(visits_of(logs))) >= 8  # for a standard error to mean much
+    return enough and bool(values.mean() > 2 * standard_error(values, logs))
 
 
 def visits_of(logs: Logs) -> Array:

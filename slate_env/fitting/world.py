@@ -25,7 +25,7 @@ from slate_env.worlds.world import Repeats
 
 Kind: TypeAlias = Literal["context", "paper"]
 MAX_SLATE_SIZE = 64
-_FEWEST_VISITS = 10
+_FEWEST_VISITS = 20
 _EXPLOITED_USERS = 20  # those with the most slates
 _PRIORS = (1, 3, 10, 30, 100, 300, 1000, 1e9)  # to try for the table, in impressions
 
@@ -46,6 +46,7 @@ class Fit:
     observed: float  # responses a slate in the test
     lead: tuple[float, float]  # the fall in log-loss from the better table, and its standard error
     exploit: Exploit | None
+    pairs_shown: int  # of user and item
 
     def figures(self) -> dict[str, Any]:
         """As plain values."""
@@ -59,6 +60,7 @@ class Fit:
             "parts": self.model.parts,
             "repeats": self.model.repeats,
             "candidates": sets and len(sets.items),
+            "pairs_shown": self.pairs_shown,
             "exploit": self.exploit and self.exploit._asdict(),
         }
 
@@ -93,9 +95,8 @@ def fit_world(
     if steps is not None:
         whole_number("steps", steps, 2)
     rule: Repeats = one_of("repeats", repeats or repeats_of(logs), ("allow", "ignore"))
-    sets = None
-    if has_short_lists(logs) if candidates is None else candidates:
-        sets = Candidates.shown(logs.slates, logs.users, logs.n_items, logs.n_users)
+    shown = Candidates.shown(logs.slates, logs.users, logs.n_items, logs.n_users)
+    sets = shown if (has_short_lists(logs) if candidates is None else candidates) else None
 
     def fitted(training: Logs, check: Logs, share: float) -> ResponseModel:
         model = _fit(kind, training, check, steps, seed, device, lambda done: advance(share * done))
@@ -103,8 +104,10 @@ def fit_world(
 
     rest, test = hold_out(logs, seed, "test")
     training, check = hold_out(rest, seed, "check", share=1 / 9)
-    if not training.clicks.any():
-        raise ValueError("these logs have too few positive responses: holding some out leaves none")
+    if not all(part.clicks.any() for part in (training, check, test)):
+        raise ValueError(
+            f"these logs have too few positive responses to hold any out: {logs.clicks.sum():,}"
+        )
     model = fitted(training, check, 0.5 if exploit_check else 1)
     unlimited = ResponseWorld(dataclasses.replace(model, repeats="allow", candidates=None))
     chances = {f"{kind} model": unlimited.click_probs(test.slates, test.users)}
@@ -123,6 +126,7 @@ def fit_world(
         float(test.clicks.sum() / len(test)),
         (float(gains.mean()), standard_error(gains, test)),
         exploit,
+        len(shown.items),
     )
 
 

@@ -13,8 +13,8 @@ _USUAL_NAMES = {
     "user": "user query customer visitor",
     "propensity": "propensity propensityscore pscore",
     "session": "session visit",
-    "time": "timestamp datetime time ts eventtime clicktime date",
-    "date": "date day",
+    "time": "timestamp datetime time ts eventtime clicktime createdat eventtimestamp date",
+    "date": "date eventdate clickdate",
     "bought": "bought purchased purchase isbought ispurchase buy",
     "market": "market category",
 }

@@ -48,3 +48,15 @@ def in_whole_runs(groups: Ids, length: int) -> Bools:
             whole[start : row + 1] = True
             start = row + 1
     return whole
+
+
+@kernel
+def count_ties(order: Ids, groups: Ids, keys: Array, items: Array) -> tuple[int, int]:
+    """Of the rows that follow another item in their group: those with its key, and all."""
+    ties = followers = 0
+    for at in range(1, len(order)):
+        row, before = order[at], order[at - 1]
+        if groups[row] == groups[before] and items[row] != items[before]:
+            followers += 1
+            ties += keys[row] == keys[before]
+    return ties, followers

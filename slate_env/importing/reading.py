@@ -21,6 +21,7 @@ class Reading:
     encoding: str = "utf-8"
     dates: DateOrder | None = None  # what 03/04/2014 means
     spaces: Literal["trim", "keep"] | None = None  # around the ids of items and users
+    quotes: bool | None = None  # False where they are plain text, and never enclose a cell
 
     def __post_init__(self) -> None:
         one_of("dates", self.dates, ("day-first", "month-first", None))
@@ -32,5 +33,5 @@ class Reading:
 
     @contextmanager
     def table(self, path: PathLike, roles: Roles, account: Account) -> Iterator[Table]:
-        with open_source(path, roles, self.encoding) as source:
+        with open_source(path, roles, self.encoding, self.quotes) as source:
             yield Table(source, account)

@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import itertools
+import mmap
 import re
 import shutil
 import tempfile
@@ -22,19 +23,26 @@ from slate_env.lazy import naming_the_extra
 
 _HEAD_BYTES = 2**16  # the header must be within these
 _HEAD_LINES = 30  # and within this many lines that hold anything
+_IF_TEXT = "if quotes are plain text in this file, say --quotes no"
+FAULTS = {
+    "too_long": "it has more cells than there are columns",
+    "swallows": f"a quoted cell here seems to hold whole rows; {_IF_TEXT}, and else --quotes yes",
+}
 
 
 @dataclass(frozen=True)
 class Source:
     name: str
-    frame: pl.LazyFrame  # the roles, "row" from 1 as an editor counts, "blank" and "too_long"
+    frame: pl.LazyFrame  # the roles, "row" from 1 as an editor counts, "blank" and the FAULTS
     columns: dict[str, str]  # the file's name for each role
     lines_above: int = 0  # the header
     padded: bool = False  # a space follows each separator of the header
 
 
 @contextmanager
-def open_source(path: PathLike, roles: Roles, encoding: str = "utf-8") -> Iterator[Source]:
+def open_source(
+    path: PathLike, roles: Roles, encoding: str, quotes: bool | None
+) -> Iterator[Source]:
     """Within the block, a failure to read becomes a ValueError that names the file and the row."""
     with tempfile.TemporaryDirectory(prefix="slate-env-") as folder:
         plain = _unpacked(Path(path), Path(folder, "unpacked"))
@@ -45,7 +53,7 @@ def open_source(path: PathLike, roles: Roles, encoding: str = "utf-8") -> Iterat
             if is_parquet:
                 yield _parquet(plain, str(path), roles)
             else:
-                yield _text(plain, str(path), roles, Path(folder, "line"))
+                yield _text(plain, str(path), roles, quotes, Path(folder, "line"))
         except (pl.exceptions.PolarsError, UnicodeDecodeError, csv.Error) as error:
             fault = "the Parquet file is cut off or damaged" if is_parquet else _first_fault(plain)
             raise ValueError(f"{path}: {fault or str(error).splitlines()[0]}") from None
@@ -92,17 +100,23 @@ def _parquet(path: Path, name: str, roles: Roles) -> Source:
         if kind.is_nested():
             raise ValueError(f"{name}: {header[index]!r} holds {kind}, and not one value a row")
         is_time = kind.is_temporal() and role == "time" and kind != pl.Time
+        if kind == pl.Binary and role not in ("item", "user"):  # such as UUIDs
+            cell = cell.bin.encode("hex")
+        elif kind.is_float():
+            cell = cell.fill_nan(None)
         cells[role] = (cell.to_physical() if is_time else cell).cast(pl.String)
-    frame = frame.select(**cells, blank=pl.all_horizontal(pl.all().is_null()), too_long=False)
+    frame = frame.select(
+        **cells, blank=pl.all_horizontal(pl.all().is_null()), **dict.fromkeys(FAULTS, False)
+    )
     columns = {role: header[index] for role, index in found.items()}
     return Source(name, frame.with_row_index("row", 1), columns)
 
 
-def _text(path: Path, name: str, roles: Roles, scratch: Path) -> Source:
+def _text(path: Path, name: str, roles: Roles, quotes: bool | None, scratch: Path) -> Source:
     with path.open("rb") as file:
         head = codecs.getincrementaldecoder("utf-8-sig")().decode(file.read(_HEAD_BYTES))
         file.seek(max(path.stat().st_size - _HEAD_BYTES, 0))
-        last_line = re.split(rb"[\r\n]", file.read())[-1].decode(errors="replace")
+        tail = re.split(r"\r\n|[\r\n]", file.read().decode(errors="replace"))
     line_end = "\r" if "\r" in head and "\n" not in head else "\n"
     number, separator, header, skipped = _header(head.split(line_end), name, roles, scratch)
     found, width = roles.assign(header, f"{name}, row {number}"), len(header)
@@ -114,6 +128,7 @@ def _text(path: Path, name: str, roles: Roles, scratch: Path) -> Source:
         has_header=False,
         separator=separator,
         eol_char=line_end,
+        quote_char=None if quotes is False else '"',
         skip_lines=skipped,
         schema={str(index): pl.String for index in range(width + 1)},  # one more, to see long rows
         truncate_ragged_lines=True,
@@ -126,16 +141,50 @@ def _text(path: Path, name: str, roles: Roles, scratch: Path) -> Source:
     def has_text(cell: pl.Expr) -> pl.Expr:
         return (cell.str.strip_chars() != "").fill_null(False)
 
+    def swallows(cell: pl.Expr) -> pl.Expr:
+        """As two stray quotes do: the cell has just the separators of one or more of its lines."""
+        ends, separators = (cell.str.count_matches(x, literal=True) for x in (line_end, separator))
+        return (
+            (ends > 0)
+            & (separators > 0)
+            & (separators % (width - 1) == 0)
+            & (separators <= ends * (width - 1))
+        ).fill_null(False)
+
     frame = frame.select(
         **{role: cells[index] for role, index in found.items()},
         blank=alone & ~has_text(pl.when(alone).then(cells[0])),
         too_long=has_text(cells[-1]),
+        swallows=pl.any_horizontal(map(swallows, cells))
+        if quotes is None and _has_quote(path)
+        else False,
     ).with_row_index("row", skipped + 1)
-    if last_line.strip() and last_line.count(separator) < width - 1 and '"' not in last_line:
+    ends_in_an_id = width - 1 in (found.get("time"), found.get("item"))
+    if _is_cut_off(tail, separator, width, ends_in_an_id):
         rows = frame.select(pl.col("row").max()).collect().item()
-        raise ValueError(f"{name}, row {rows}: the file is cut off after {last_line[-60:]!r}")
+        raise ValueError(
+            f"{name}, row {rows}: the file is cut off after {tail[-1][-60:]!r}. If it is whole, "
+            "end it with a line break"
+        )
     columns = {role: header[index].strip() for role, index in found.items()}
     return Source(name, frame, columns, number - 1, all(cell[:1] == " " for cell in header[1:]))
+
+
+def _has_quote(path: Path) -> bool:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(b'"') >= 0
+
+
+def _is_cut_off(tail: list[str], separator: str, width: int, compare_last_cell: bool) -> bool:
+    """The last line has no end, and too few cells or a last cell that alone is short."""
+    if not tail[-1].strip() or tail[-1].count('"') % 2:
+        return False
+    *others, last = (
+        next(csv.reader([line], delimiter=separator)) for line in tail[1:][-50:] or tail
+    )
+    lengths = {len(cells[-1]) for cells in others if cells}
+    alone = len(others) >= 5 and len(lengths) == 1 and len(last[-1]) < min(lengths)
+    return len(last) < width or (compare_last_cell and alone)
 
 
 def _header(
@@ -148,25 +197,29 @@ def _header(
     tried: list[tuple[int, str, list[str], int]] = []
     filled = ((number, line) for number, line in enumerate(lines, 1) if re.search(r"\w", line))
     for number, line in itertools.islice(filled, _HEAD_LINES):
-        separator = _sniffed_separator(line, scratch)
-        cells = next(csv.reader(io.StringIO(line), delimiter=separator))
-        is_yoochoose = len(cells) == len(roles.headerless) and re.search(r"\d:\d\d", cells[1])
-        if is_yoochoose and not tried:
-            return number, separator, list(roles.headerless), number - 1
-        if not roles.missing(cells):
-            return number, separator, cells, number
-        tried.append((number, separator, cells, number))
+        for sample in (lines[number - 1 : number], lines[number - 1 : number + 3]):
+            separator = _sniffed_separator(sample, scratch)
+            cells = next(csv.reader(io.StringIO(line), delimiter=separator))
+            if not tried and len(cells) == len(roles.headerless) and _is_yoochoose(cells):
+                return number, separator, list(roles.headerless), number - 1
+            if not roles.missing(cells):
+                return number, separator, cells, number
+            tried.append((number, separator, cells, number))
     if not tried:
         raise ValueError(f"{name} is empty")
     return min(tried, key=lambda line: (len(roles.missing(line[2])), len(line[2]) < 2))
 
 
-def _sniffed_separator(line: str, scratch: Path) -> str:
-    """Of one line, as a title or a faulty row misleads the sniffer about a longer sample."""
+def _is_yoochoose(cells: list[str]) -> bool:
+    return bool(re.fullmatch(r"\d+\|[^|]*\d:\d\d[^|]*\|\d+", "|".join(cells[:3])))
+
+
+def _sniffed_separator(lines: list[str], scratch: Path) -> str:
+    """Of a line or a few, as a title or a faulty row misleads the sniffer about a longer sample."""
     with naming_the_extra():
         import duckdb
 
-    scratch.write_text(f"{line.rstrip()}\n", encoding="utf-8")
+    scratch.write_text("".join(f"{line.rstrip()}\n" for line in lines), encoding="utf-8")
     query = "select Delimiter from sniff_csv(?, all_varchar=true, ignore_errors=true)"
     with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as database:
         try:
@@ -187,6 +240,12 @@ def _first_fault(path: Path) -> str | None:
                     f"row {number} is not UTF-8 text: save the file as CSV in UTF-8, or give its "
                     "encoding, such as --encoding cp1252 or --encoding utf-16"
                 )
-            if text.count('"') % 2 and not opened:
+            if not opened and (
+                text.count('"') % 2 or re.search(r'"[^",;|\t]+"[^",;|\t\r\n]', text)
+            ):
                 opened = number
-    return f"row {opened} opens a quote and does not close it" if opened else None
+    return (
+        f"row {opened} opens a quote that does not close with its cell; {_IF_TEXT}"
+        if opened
+        else None
+    )

@@ -10,7 +10,7 @@ import polars as pl
 from slate_env.arrays import Array, Bools, Floats, Ids
 from slate_env.counting import renumber
 from slate_env.importing import times
-from slate_env.importing.sources import Source
+from slate_env.importing.sources import FAULTS, Source
 
 _GROUPS = ("slate", "session")  # ids that are many, and only tie rows together
 _YES, _NO = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
@@ -31,7 +31,7 @@ class Table:
 
     def __init__(self, source: Source, account: Account) -> None:
         self.source, self._lazy = source, source.frame.filter(~pl.col("blank"))
-        columns = [pl.col("row", "blank", "too_long")]
+        columns = [pl.col("row", "blank", *FAULTS)]
         for role in source.columns:
             columns += self._compact(role)
         everything = source.frame.select(columns).collect(engine="streaming")
@@ -39,8 +39,9 @@ class Table:
         self._frame = everything.filter(~pl.col("blank")) if blank else everything
         if not len(self._frame):
             raise ValueError(f"{source.name} has no rows")
-        if (too_long := self._frame["too_long"]).any():
-            self.refuse(too_long.arg_true()[0], "it has more cells than there are columns")
+        for column, fault in FAULTS.items():
+            if self._frame[column].any():
+                self.refuse(self._frame[column].arg_true()[0], fault)
         account.add("file", source.name)
         account.add("columns", ", ".join(f"{r} = {name}" for r, name in source.columns.items()))
         if blank or source.lines_above:
@@ -84,7 +85,7 @@ class Table:
         self.require(role, good, "a number above 0 and at most 1")
         return values.to_numpy()
 
-    def times(self, order: times.DateOrder | None) -> list[Floats]:
+    def moments(self, order: times.DateOrder | None) -> list[Floats]:
         """One reading, or two where the file does not say whether the day comes first."""
         found = [self._frame["time"]]
         if found[0].has_nulls():
@@ -94,6 +95,20 @@ class Table:
                 found = others
             self.require("time", found[0].is_not_null(), "a date and time, or a number")
         return [reading.to_numpy() for reading in found]
+
+    def days(self, order: times.DateOrder | None) -> list[Floats]:
+        """The readings of the date column, where the times are bare numbers that may lack it."""
+        is_number = (
+            pl.select(times.as_number(pl.lit(self._first(pl.col("time"))))).item() is not None
+        )
+        if not is_number or self.source.columns.get("date") in (None, self.source.columns["time"]):
+            return []
+        codes, texts = _coded(self.categories("date"))
+        found = [texts.cast(float, strict=False)]
+        if found[0].has_nulls():
+            found = times.readings(texts, order)
+            self.require("date", found[0].is_not_null().gather(codes), "a date")
+        return [reading.to_numpy()[codes] for reading in found]
 
     def categories(self, role: str) -> pl.Series:
         values = self._frame[role]
@@ -118,7 +133,9 @@ class Table:
             number = number.fill_null(_plain_number(rest))
             text = pl.when(number.is_null() & (rest != "")).then(rest).cast(pl.Categorical)
             return [number.alias(role), text.alias(f"{role} text")]
-        return [(cell.str.strip_chars() if self.source.padded else cell).cast(pl.Categorical)]
+        if self.source.padded:
+            cell = cell.str.strip_chars().str.replace(r'^"(.*)"$', "$1")
+        return [cell.cast(pl.Categorical)]
 
     def _time_text(self) -> pl.Expr:
         if "date" in self and times.is_clock(self._first(pl.col("time"))):

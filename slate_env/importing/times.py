@@ -27,7 +27,9 @@ def quick_reader(text: pl.Expr, example: str) -> pl.Expr:
         probe = pl.select(pl.lit(example).str.to_datetime(spelling, strict=False))
         if probe.item() is not None:
             return times.to_physical().cast(float)
-    return as_number(text)
+    return pl.when(~text.str.contains(r"^\s*[1-9]\d{0,2},\d{3}\s*$")).then(
+        as_number(text)
+    )  # 1,200?
 
 
 def is_clock(text: str) -> bool:
@@ -39,6 +41,7 @@ def readings(texts: pl.Series, order: DateOrder | None) -> list[pl.Series]:
 
     Polars reads the clocks, and dateutil each different date and time zone.
     """
+    texts = texts.str.replace(r"(/\d{4}):", "$1 ")  # as web servers write
     hours, minutes, seconds, half = texts.str.extract_groups(_CLOCK).struct.unnest()
     hours, minutes, half = hours.cast(float), minutes.cast(float), half.str.to_lowercase()
     hours = (hours % 12 + 12 * (half == "p").cast(float)).fill_null(hours)
@@ -62,6 +65,8 @@ def _midnight(text: str, day_first: bool) -> float | None:
     with naming_the_extra():
         from dateutil import parser
 
+    # dateutil reads GMT+0200 as two hours behind, and JavaScript adds the zone's name.
+    text = re.sub(r"(?:GMT|UTC)(?=[+-])|\(.*\)", "", text)
     numeric = re.search(r"(?<![\d./-])(\d\d?)[./-](\d\d?)[./-]\d{2,4}", text)
     if not (numeric or re.search(r"\d{4}[./-]\d|\d{8}T|00:00|[^\W\d]{3}", text)):
         return None  # dateutil would take a stray number for a day of the month

@@ -9,7 +9,7 @@ import polars as pl
 from slate_env.arrays import Array, Bools, Ids
 from slate_env.files import PathLike
 from slate_env.importing.columns import Roles
-from slate_env.importing.ordering import grouped_order
+from slate_env.importing.ordering import count_ties, grouped_order
 from slate_env.importing.reading import Reading
 from slate_env.importing.table import Account, Table, numbered_groups, numbered_labels
 
@@ -53,12 +53,15 @@ def read_visits(
         tables = [table := stack.enter_context(reading.table(clicks, roles, account))]
         if buys:
             named = {role: name for role, name in reading.columns.items() if role in roles.required}
-            roles = Roles(roles.required, (), named, _YOOCHOOSE_BUYS, named_or_usual=True)
+            roles = Roles(roles.required, ("bought",), named, _YOOCHOOSE_BUYS, named_or_usual=True)
             tables.append(stack.enter_context(reading.table(buys, roles, account)))
         visits = numbered_groups(tables, "session")
         items, item_ids = numbered_labels(tables, "item", reading.trim)
         order = _order(table, visits[0], items[0], reading, account)
         flags = table.flags("bought") if "bought" in table else np.zeros(len(table), np.bool_)
+        if buys and "bought" in tables[1]:
+            real = tables[1].flags("bought")
+            visits[1], items[1] = visits[1][real], items[1][real]
         market = numbered_labels([table], "market", True, False)[0] if "market" in table else None
     del table, tables  # for the memory
 
@@ -79,12 +82,27 @@ def _order(table: Table, visits: Ids, items: Array, reading: Reading, account: A
         account.add("order within a visit", "the file's, as it has no time column")
         return grouped_order(visits, visits, visits)
     # Clicks at the same time go by item, so that the order of the rows never matters.
-    order, *others = [grouped_order(visits, times, items) for times in table.times(reading.dates)]
+    readings = table.moments(reading.dates)
+    orders = [grouped_order(visits, times, items) for times in readings]
+    if days := table.days(reading.dates):
+        places = np.argsort(orders[0])
+        orders = [grouped_order(visits, day, places) for day in days]
+    order, *others = orders
     if others and (differ := order != others[0]).any():
         row = order[differ.argmax()]
+        text = table.text("date" if days else "time", row)
         table.refuse(
             row,
-            f"the order of this visit depends on whether {table.text('time', row)!r} starts with "
+            f"the order of this visit depends on whether {text!r} starts with "
             "the day: say --dates day-first or --dates month-first",
         )
+    ties, followers = count_ties(order, visits, readings[0], items)
+    if ties > max(followers / 4, 10) or ties == followers > 1:
+        raise ValueError(
+            f"{table.source.name}: {table.source.columns['time']} is too coarse to order visits: "
+            f"{ties:,} of {followers:,} clicks tie with the one before. Name a finer column with "
+            '--time, or say --time "" to keep the order of the rows'
+        )
+    if ties:
+        account.add("clicks at the time of the one before, put in order of item", ties)
     return order

@@ -134,6 +134,7 @@ def test_measures_equal_their_definitions():
     ("logs", "options", "message"),
     [
         (Logs(np.zeros((50, 2), int), np.zeros((50, 2))), {}, "no positive response"),
+        (Logs(np.zeros((500, 1), int), np.eye(500, 1)), {}, "too few positive responses"),
         (Logs(np.zeros((9, 2), int), np.ones((9, 2))), {}, "too few slates to hold any out: 9"),
         (Logs(np.zeros((50, 1), int), np.ones((50, 1)), visits=[3] * 50), {}, "too few visits"),
         (Logs(np.zeros((50, 15), int), np.ones((50, 15))), {"kind": "paper"}, "14 or less"),
@@ -147,8 +148,9 @@ def test_unusable_logs_are_refused_with_the_reason(logs, options, message):
 
 @pytest.mark.parametrize("kind", ["context", "paper"])
 def test_the_smallest_logs_fit(kind):
-    fit = fit_world(Logs(np.arange(10)[:, None] % 2, np.ones((10, 1))), kind, steps=4)
-    assert fit.sizes == (8, 1, 1)
+    fit = fit_world(Logs(np.arange(20)[:, None] % 2, np.ones((20, 1))), kind, steps=4)
+    assert fit.sizes == (16, 2, 2)
+    assert set(fit.model.parts) <= {"position"}
 
 
 def test_limits_follow_the_logs():
@@ -157,6 +159,10 @@ def test_limits_follow_the_logs():
         logs = collect_logs(make_world("SlateSimPersonal-v0", n_users=n_users, **personal), 5000)
         assert (limits.has_short_lists(logs), limits.repeats_of(logs)) == (False, "ignore")
     assert limits.has_short_lists(short_lists())
+    queries = np.arange(1100) % 1000  # few come back, and those see the same page
+    assert limits.has_short_lists(
+        Logs(3 * queries[:, None] + [0, 1, 2], np.ones((1100, 3)), users=queries)
+    )
     model = fit_world(short_lists(), candidates=False, repeats="allow", **QUICK).model
     assert world_of(model).click_probs([[20, 20, 20]], 0).min() > 0
 

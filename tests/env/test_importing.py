@@ -66,6 +66,10 @@ SAVED = {
     "text slates": text(changed(0, lambda slate: ["", "7", "007", "a", "b"][slate])),
     "shuffled": text([HEADER, *random.Random(0).sample(SHOWN, 12)]),
     "more columns": text([["note", *row[::-1], ""] for row in [HEADER, *SHOWN]]),
+    "commas in a name": text(
+        [[*row, "name, short, long, a, b, c, d, e"] for row in [HEADER, *SHOWN]], "\t"
+    ),
+    "notes of two lines": text([[*HEADER, "note"], *([*row, "one, two\nthree"] for row in SHOWN)]),
     "gzip": gzip.compress(CLEAN.encode()),
     "parquet": parquet(changed(4, bool)),
     "gzipped parquet": gzip.compress(parquet([HEADER, *SHOWN])),
@@ -105,6 +109,7 @@ def with_cell(row, column, value):
         (with_cell(7, 3, "7 "), "row 7: only spaces set the item '7 ' apart"),
         (text(changed(2, lambda place: place + 1)), "row 2: the top position is 2"),
         (text([HEADER, *SHOWN[:-1]]), "row 12: slate '4' does not have just the positions 1 to 3"),
+        (text([HEADER, *SHOWN], quoting=csv.QUOTE_ALL)[:-12], "row 13: the file is cut off"),
         (CLEAN[:-9], "row 13: the file is cut off"),
         (CLEAN + "5,u1,1,a,0,0.5,more\n", "row 14: it has more cells"),
         (CLEAN + '5,u1,1,"a,0,0.5\n5,u1,2,b,0,0.5\n', "row 14 opens a quote"),
@@ -196,6 +201,9 @@ SPELLINGS = [
     lambda time: time.timestamp() + 0.5,
     lambda time: int(time.timestamp() * 1000),
     lambda time: time.astimezone(timezone(timedelta(hours=time.second % 9))).isoformat(),
+    lambda time: time.astimezone(timezone(timedelta(hours=time.second % 9))).strftime(
+        "%a %b %d %Y %X GMT%z (Local Time)"
+    ),
     lambda time: f"{time.month}/{time.day}/{time:%y %I:%M:%S %p}",
     *(
         lambda time, spelling=spelling: time.strftime(spelling)
@@ -207,6 +215,7 @@ SPELLINGS = [
             "%d.%m.%Y %H:%M:%S,5",
             "%a, %d %b %Y %H:%M:%S GMT",
             "%B %d, %Y %I:%M%p",
+            "%d/%b/%Y:%H:%M:%S +0000",
         )
     ),
 ]
@@ -234,10 +243,56 @@ def test_an_ambiguous_date_is_refused_only_where_it_decides_an_order(tmp_path):
             read("2014-04-03 09:00", bad)
 
 
-def test_a_date_column_goes_with_a_column_of_clocks(tmp_path):
-    content = "session,date,time,item,bought\n1,2014-04-04,00:01,a,1\n1,2014-04-03,23:59,b,0\n"
-    logs = import_sessions(written(tmp_path, content), slate_size=2)[0]
-    assert as_pairs(logs) == [[("b", False), ("a", True)]]
+def order_of(folder, content, buys=None, **options):
+    paths = written(folder, content), buys and written(folder, buys, "buys.csv")
+    logs = import_sessions(*paths, slate_size=1, max_empty_share=1, reading=Reading(**options))[0]
+    return "".join(item.upper() if bought else item for ((item, bought),) in as_pairs(logs))
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ("2014-04-04,00:01", "2014-04-03,23:59"),
+        ("20140404,100", "20140403,235900"),
+        ("4 Apr 2014,60", "3 Apr 2014,86340"),
+    ],
+)
+def test_a_date_column_goes_with_times_that_lack_it(times, tmp_path):
+    content = "session,event_date,event_time,item\n1,{},a\n1,{},b\n".format(*times)
+    assert order_of(tmp_path, content) == "ba"
+
+
+def test_times_that_cannot_order_a_visit_are_refused(tmp_path):
+    content = "session,date,item\n" + "".join(f"1,2014-04-03,{item}\n" for item in "cba")
+    with pytest.raises(ValueError, match="date is too coarse"):
+        order_of(tmp_path, content)
+    assert order_of(tmp_path, content, columns={"time": ""}) == "cba"
+    with pytest.raises(ValueError, match="row 3: time is '1,200'"):
+        order_of(tmp_path, "session;time;item\n1;950;a\n1;1,200;b\n")
+    whole = "session,item,time\n" + "".join(f"1,{i},139686786{i}\n" for i in range(9))
+    assert order_of(tmp_path, whole[:-1]) == "012345678"
+    with pytest.raises(ValueError, match="row 10: the file is cut off"):
+        order_of(tmp_path, whole[:-4])
+
+
+def test_stray_quotes_swallow_no_rows(tmp_path):
+    content = 'session\titem\ttitle\n1\ta\t"Best of\n1\tb\tx\n\n1\tc\tTV 40"\n1\td\tx\n'
+    with pytest.raises(ValueError, match=r"row 2: a quoted cell .* --quotes no"):
+        order_of(tmp_path, content)
+    assert order_of(tmp_path, content, quotes=False) == "abcd"
+
+
+def test_a_file_of_purchases_may_say_which_rows_are(tmp_path):
+    clicks = "Exported,2024-01-05 10:30,,\nsession,item,x,y\n1,a,,\n1,b,,\n"
+    assert order_of(tmp_path, clicks, "session,item,bought\n1,a,0\n1,b,1\n") == "aB"
+
+
+def test_parquet_ids_may_be_bytes_and_may_not_be_nan(tmp_path):
+    assert (
+        order_of(tmp_path, parquet([["session", "item"], [b"\xff", "a"], [b"\xfe", "b"]])) == "ba"
+    )
+    with pytest.raises(ValueError, match="row 2: session is empty"):
+        order_of(tmp_path, parquet([["session", "item"], [1.0, "a"], [np.nan, "b"]]))
 
 
 def test_yoochooses_own_files_need_no_header(tmp_path):

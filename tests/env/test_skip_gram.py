@@ -79,6 +79,11 @@ def test_items_passed_over_above_a_click_are_pushed_away():
     assert plain[1] > plain[2:10].min() - 0.1
 
 
+def test_an_item_with_no_context_gets_no_vector():
+    visits = Visits(np.array([0, 0, 1]), np.array([0, 2, 1]), np.zeros(3, bool), IDS[:4])
+    assert embed(visits, SkipGram()).item_ids.tolist() == ["000", "002"]
+
+
 def test_visits_that_give_nothing_to_learn_are_refused():
     with pytest.raises(ValueError, match="no visit has two clicks"):
         embed(visits_of(np.arange(N)[:, None]), SkipGram())

@@ -38,8 +38,9 @@ class Embed(VisitOptions):
         with progress_bar("Embedding") as advance:
             vectors = embed(visits, self.skip_gram, shown, advance)
         vectors.save(self.out)
-        print_account(account)
         count, dimensions = vectors.vectors.shape
+        account.add("dropped: items never clicked beside another", len(visits.item_ids) - count)
+        print_account(account)
         print(printable(f"{self.out} holds {count:,} items in {dimensions} dimensions"))
         if self.map:
             from slate_bench.reporting.figures import save

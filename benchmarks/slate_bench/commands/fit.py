@@ -102,6 +102,11 @@ def _text(fit: "Fitted") -> str:
             f"Each user responds only to the items that they were shown: {len(sets.items):,} of "
             f"{model.n_users * model.n_items:,} possible pairs."
         )
+    elif model.n_users > 1 and (share := fit.pairs_shown / model.n_users / model.n_items) < 0.5:
+        lines.append(
+            f"The logs show {share:.2%} of the pairs of user and item, and the world answers for "
+            "all. If users can have only their own items, say --candidates yes."
+        )
     if fit.exploit:
         claimed, confirmed, logged = fit.exploit
         lines.append(

@@ -28,13 +28,16 @@ class TableOptions:
     """Of a text file, such as cp1252 or utf-16."""
     spaces: Literal["trim", "keep"] | None = None
     """What to do with spaces around ids. By default they are kept, unless that is ambiguous."""
+    quotes: Literal["yes", "no"] | None = None
+    """Say no where quotes are plain text, and never enclose a cell."""
 
     def reading(self) -> "Reading":
         from slate_env.importing.reading import Reading
 
         given = {f.name: getattr(self, f.name) for f in fields(self) if f.type == Column}
         columns = {role: name for role, name in given.items() if name is not None}
-        return Reading(columns, self.encoding, getattr(self, "dates", None), self.spaces)
+        quotes = None if self.quotes is None else self.quotes == "yes"
+        return Reading(columns, self.encoding, getattr(self, "dates", None), self.spaces, quotes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +50,8 @@ class VisitOptions(TableOptions):
     """The column that says whether the item was bought, in place of --buys."""
     time: Column = None
     """The column of times. Without one, clicks are in the order of the rows."""
+    date: Column = None
+    """The column of dates, where the times lack them."""
     dates: Literal["day-first", "month-first"] | None = None
     """What 03/04/2014 means, where the file does not show it."""
 

@@ -16,7 +16,7 @@ from slate_env.worlds.response import ResponseWorld
 
 _BATCH = 10_000  # observations in one call of `act`
 _SEARCHED_USERS = 200  # in a fitted world with more, the optimum is that of the first arrivals
-_OPTIMA: dict[str | None, Optimum] = {}
+_OPTIMA: dict[str, Optimum] = {}
 
 
 class Verdict(NamedTuple):
@@ -29,8 +29,10 @@ class Verdict(NamedTuple):
 class Judge:
     """Holds the users who arrive to be scored. They are the same for every agent of a seed."""
 
-    def __init__(self, world: OneStepWorld, seed: int, n_slates: int) -> None:
-        self.world = world
+    def __init__(
+        self, world: OneStepWorld, seed: int, n_slates: int, key: str | None = None
+    ) -> None:
+        self.world, self._world_key = world, key
         self._streams = streams.for_purpose(seed, "scoring", n_slates)
         self.users: Ids = world.start(self._streams)
         # A 64-bit hash of each slate sorts far faster than the slates do.
@@ -53,13 +55,19 @@ class Judge:
             model_score = float(np.average(values, weights=counts))
         return Verdict(score, model_score, distinct, seconds / len(users))
 
-    def optimum(self, world_key: str | None = None) -> tuple[float, bool]:
-        """The best score there is, and whether that is certain. A key saves searching again."""
+    def best(self) -> Optimum:
+        """Searched once in a process for each key."""
+        if self._world_key is None:
+            return self.world.optimum()
+        if self._world_key not in _OPTIMA:
+            _OPTIMA[self._world_key] = self.world.optimum()
+        return _OPTIMA[self._world_key]
+
+    def optimum(self) -> tuple[float, bool]:
+        """The best score there is, and whether that is certain."""
         if isinstance(self.world, ResponseWorld) and self.world.n_users > _SEARCHED_USERS:
             return float(self.world.optimum_for(self.users[:_SEARCHED_USERS]).rewards.mean()), False
-        best = _OPTIMA.get(world_key) or self.world.optimum()
-        if world_key:
-            _OPTIMA[world_key] = best
+        best = self.best()
         return float(best.rewards[self.users].mean()), best.exact
 
     def uniform_score(self) -> float:

@@ -23,8 +23,8 @@ def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> 
     run = job.run
     with threadpool_limits(1):
         task = make_task(job.task, run.seed)
-        judge = Judge(task.world, run.seed, run.definition.scored_slates)
-        (optimum, exact), uniform = judge.optimum(_world_key(run)), judge.uniform_score()
+        judge = Judge(task.world, run.seed, run.definition.scored_slates, _world_key(run))
+        (optimum, exact), uniform = judge.optimum(), judge.uniform_score()
     agent_seed = int(streams.for_purpose(run.seed, "agent")[0]) >> 32
 
     with repeatable(agent_seed):
@@ -32,7 +32,7 @@ def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> 
         agent = cls(task.problem, run.settings, seed=agent_seed, device=run.device)
         agent.on_progress = curve = CurveRecorder(agent, judge, listener)
         if type(agent) is Oracle:
-            agent.see(task.world)
+            agent.see(task.world, judge.best())
         else:
             agent.fit(task.logs)
         train_seconds = time.perf_counter() - start - curve.seconds + agent.borrowed_seconds
