@@ -1,6 +1,6 @@
 """Tasks. Their definitions are frozen: a change makes old results incomparable."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 SCORED_SLATES = 100_000
@@ -21,6 +21,10 @@ class Task:
     logs: str | None = None  # to train on, in place of slates that the world labels
     features: str | None = None  # item embeddings that agents are given
     most_responses: int | None = None  # slates with more are taken out of the logs
+
+    def __post_init__(self) -> None:
+        # msgspec leaves unset the fields that a stored result lacks, and would hash it otherwise.
+        vars(self).update({each.name: getattr(self, each.name) for each in fields(self)})
 
     def __str__(self) -> str:
         arguments = "".join(f", {name}={value}" for name, value in self.arguments.items())
