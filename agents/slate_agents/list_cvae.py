@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding
 
-from slate_agents.neural import NeuralAgent, Objective, WholeSlateSettings, mlp
+from slate_agents.neural import MLP, NeuralAgent, Objective, WholeSlateSettings
 from slate_agents.partition import log_partition
 from slate_agents.retrieval import Retrieval
 from slate_agents.settings import tunable
@@ -65,18 +65,20 @@ class ListCVAE(NeuralAgent):
         slate = k * self.item_width
         condition = (1 if self.settings.condition == "sum" else k) + self.user_width
         parts = {
-            "encoder": mlp(slate + condition, hidden, hidden, 2 * latent),
-            "decoder": mlp(latent + condition, hidden, hidden, slate),
+            "encoder": MLP(slate + condition, hidden, hidden, 2 * latent),
+            "decoder": MLP(latent + condition, hidden, hidden, slate),
         }
         if self.settings.prior == "learned":
-            parts["prior"] = mlp(condition, 16, 32, 2 * latent)
+            parts["prior"] = MLP(condition, 16, 32, 2 * latent)
         return nn.ModuleDict(parts)
 
     def condition(self, clicks: Tensor, users: Tensor) -> Tensor:
         """c: the response or its sum, scaled to run from -1 to 1, and the user's embedding."""
-        response = 2.0 * clicks - 1
+        response = torch.where(clicks, 1.0, -1.0)
         if self.settings.condition == "sum":
             response = response.mean(dim=1, keepdim=True)
+        if not self.user_width:
+            return response
         return torch.cat([response, embedding(users, self.users)], dim=1)
 
     def prior(self, c: Tensor) -> tuple[Tensor, ...]:
@@ -124,7 +126,9 @@ class ListCVAE(NeuralAgent):
 
     def generate(self, noise: Tensor, users: Tensor) -> Ids:
         """The slates for the ideal response, at z = the prior's mean + `noise` deviations."""
-        c = self.condition(noise.new_ones(len(users), self.problem.slate_size), users)
+        c = self.condition(
+            noise.new_ones(len(users), self.problem.slate_size, dtype=torch.bool), users
+        )
         mean, log_std = self.prior(c)
         vectors = self.decode(mean + log_std.exp() * noise, c).numpy(force=True)
         candidates, repeats = self.problem.candidates, self.problem.repeats

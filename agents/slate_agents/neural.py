@@ -137,7 +137,16 @@ def _stretch(n_slates: int) -> int:
     return 2 if n_slates > _LARGE_LOGS else 1
 
 
-def mlp(*widths: int) -> nn.Sequential:
+class MLP(nn.Sequential):
     """Linear layers through these widths, with a ReLU between each two."""
-    layers = [(nn.Linear(a, b), nn.ReLU(inplace=True)) for a, b in itertools.pairwise(widths)]
-    return nn.Sequential(*[*itertools.chain(*layers)][:-1])
+
+    def __init__(self, *widths: int) -> None:
+        layers = [(nn.Linear(a, b), nn.ReLU()) for a, b in itertools.pairwise(widths)]
+        super().__init__(*[*itertools.chain(*layers)][:-1])
+        self._weights = [(layer.weight, layer.bias) for layer, _ in layers]
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Without calling the layers, which for networks this small is a good part of the time."""
+        for weight, bias in self._weights[:-1]:
+            x = nn.functional.linear(x, weight, bias).relu_()
+        return nn.functional.linear(x, *self._weights[-1])

@@ -22,8 +22,9 @@ def log_partition(vectors: Tensor, items: Tensor) -> Tensor:
     # The gradient is the softmax's mean item. The kernel finds it with the value, one row at a
     # time, so that the logits never leave the processor's cache.
     fixed, spare = vectors.detach(), -items.shape[1] % 8
-    rows, columns = (pad(part, (0, spare)).numpy() for part in (fixed.flatten(0, 1), items))
-    values, means = map(torch.from_numpy, _softmaxes(rows, np.ascontiguousarray(columns.T)))
+    rows, items_by_8 = (pad(x, (0, spare)) if spare else x for x in (fixed.flatten(0, 1), items))
+    arrays = rows.contiguous().numpy(), items_by_8.T.contiguous().numpy()  # PyTorch aligns them
+    values, means = map(torch.from_numpy, _softmaxes(*arrays))
     gradient = means[:, : items.shape[1]].view(vectors.shape)
     return values.view(vectors.shape[:2]) + ((vectors - fixed) * gradient).sum(dim=2)
 
@@ -35,7 +36,8 @@ def _softmaxes(rows: Array, columns: Array) -> tuple[Array, Array]:
     values, means = np.empty(len(rows), float32), np.empty_like(rows)
     weights, powers = np.empty(n, float32), np.empty(n, np.int32)
     for row in range(len(rows)):
-        weights[:] = 0
+        for item in range(n):
+            weights[item] = 0
         for at in range(0, width, 8):
             _add_products(rows[row, at : at + 8], columns[at : at + 8], weights)
         top = _exponentiate(weights, powers)

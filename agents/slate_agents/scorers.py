@@ -9,7 +9,7 @@ from typing import TypeAlias
 import torch
 from torch import Tensor, nn
 
-from slate_agents.neural import mlp
+from slate_agents.neural import MLP
 
 State: TypeAlias = tuple[Tensor, ...]  # each (1, B, hidden); empty at the top of a slate
 
@@ -20,7 +20,7 @@ class ItemScorer(nn.Module):
     def __init__(self, width: int, hidden: int, positions: int = 0) -> None:
         super().__init__()
         self.positions = positions
-        self.layers = mlp(width + positions, hidden, hidden, 1)
+        self.layers = MLP(width + positions, hidden, hidden, 1)
 
     def forward(self, x: Tensor, position: int = 0, state: State = ()) -> tuple[Tensor, State]:
         if self.positions:
@@ -36,7 +36,7 @@ class SequenceScorer(nn.Module):
         super().__init__()
         self.before = nn.Sequential(nn.Linear(width, hidden), nn.ReLU())
         self.lstm = nn.LSTM(hidden, hidden, batch_first=True)
-        self.after = mlp(hidden, hidden, 1)
+        self.after = MLP(hidden, hidden, 1)
         # PyTorch orders the gates as input, forget, cell, output.
         self.lstm.get_parameter("bias_ih_l0").data[hidden : 2 * hidden] += forget_bias
 

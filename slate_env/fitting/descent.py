@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -12,7 +12,7 @@ from torch import Tensor
 Losses: TypeAlias = dict[str, Tensor]
 Weights: TypeAlias = dict[str, Tensor]
 _PATIENCE = 10  # passes over the logs with no better held-out loss
-_ADAM = {
+_ADAM: dict[str, Any] = {
     "beta1": 0.9,
     "beta2": 0.999,
     "eps": 1e-8,
@@ -58,7 +58,7 @@ def descend(
         # The operator behind optim.Adam(fused=True). On networks this small, that class's
         # bookkeeping takes six times as long as the update, and its imports take a second.
         with torch.no_grad():
-            torch.ops.aten._fused_adam_.tensor_lr(
+            torch._fused_adam_(
                 weights, gradients, means, squares, [], [count] * len(weights), lr=rate, **_ADAM
             )
         yield step + 1, {name: value.detach() for name, value in losses.items()}

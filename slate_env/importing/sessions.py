@@ -82,7 +82,7 @@ def import_sessions(
 def _most_bought(found: Visits, first: Bools, count: int) -> Bools:
     """Whether each item is among those that the most visits bought. Ties go to the most clicked."""
     n = len(found.item_ids)
-    clicks = np.bincount(found.items[first], minlength=n)
+    clicks = np.bincount(found.items, minlength=n) - np.bincount(found.items[~first], minlength=n)
     purchases = np.bincount(found.items[first & found.bought], minlength=n)
     chosen = np.zeros(n, np.bool_)
     chosen[np.lexsort((-clicks, -purchases))[:count]] = True

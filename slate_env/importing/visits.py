@@ -65,16 +65,24 @@ def read_visits(
         market = numbered_labels([table], "market", True, False)[0] if "market" in table else None
     del table, tables  # for the memory
 
-    keys = [pl.Series(v * len(item_ids) + i) for v, i in zip(visits, items, strict=True)]
-    purchases = keys[1] if buys else keys[0].filter(flags)
-    bought = keys[0].is_in(purchases.implode())
+    buyers, goods = (visits[1], items[1]) if buys else (visits[0][flags], items[0][flags])
+    bought, unmatched = _bought(visits[0], items[0], buyers, goods)
     if buys:
-        unmatched = (~purchases.is_in(keys[0].filter(bought).implode())).sum()
-        account.add("dropped: purchases of an item that the visit never clicked", int(unmatched))
-    del keys
-    ordered = visits[0][order], items[0][order], bought.to_numpy()[order]
+        account.add("dropped: purchases of an item that the visit never clicked", unmatched)
+    ordered = visits[0][order], items[0][order], bought[order]
     account.add("visits", 1 + np.count_nonzero(ordered[0][1:] != ordered[0][:-1]))
     return Visits(*ordered, item_ids, market[0][order] if market else None)
+
+
+def _bought(visits: Ids, items: Array, buyers: Ids, goods: Array) -> tuple[Bools, int]:
+    """Whether each click's visit bought its item, and the number of purchases with no click."""
+    bought = np.isin(visits, buyers, kind="table")  # few visits buy, and only those are searched
+    clicks, purchases = (
+        pl.Series(who * 2**31 + what)
+        for who, what in ((visits[bought], items[bought]), (buyers, goods))
+    )
+    bought[bought] = clicks.is_in(purchases.implode()).to_numpy()
+    return bought, int((~purchases.is_in(clicks.implode())).sum())
 
 
 def _order(table: Table, visits: Ids, items: Array, reading: Reading, account: Account) -> Ids:
