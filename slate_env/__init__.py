@@ -28,4 +28,5 @@ __getattr__ = lazy_exports(
 
 register("SlateSim-v0", "slate_env.worlds.interaction:InteractionWorld")
 register("SlateSimPersonal-v0", "slate_env.worlds.interaction:PersonalWorld")
+register("SlateAssortment-v0", "slate_env.worlds.assortment:AssortmentWorld")
 register("SlateResponse-v0", "slate_env.worlds.response:ResponseWorld")

@@ -7,7 +7,7 @@ from typing import Any
 
 _EXTRAS = {
     "bench": "dateutil duckdb filelock jinja2 matplotlib msgspec optuna rich scipy "
-    "sklearn tensorboard threadpoolctl torch tyro",
+    "sklearn stable_baselines3 tensorboard threadpoolctl torch tyro",
     "cluster": "distributed",
 }
 _EXTRA_OF = {library: extra for extra, names in _EXTRAS.items() for library in names.split()}

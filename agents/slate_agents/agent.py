@@ -37,6 +37,7 @@ class Agent(ABC):
 
     settings: Any
     transient: ClassVar[tuple[str, ...]] = ()  # attributes that `save` leaves out
+    num_envs: int = 1  # the width of the vector environment that the harness gives `learn`
 
     def __init__(
         self, problem: Problem, settings: Any = None, *, seed: int = 0, device: str = "cpu"
@@ -65,7 +66,7 @@ class Agent(ABC):
         raise NotImplementedError(f"{type(self).__name__} defines no fit(logs)")
 
     def learn(self, envs: VectorEnv[Any, Any, Any]) -> None:
-        """Learn by acting: the online track."""
+        """Learn by acting, for `problem.budget` interactions: the online track."""
         raise NotImplementedError(f"{type(self).__name__} defines no learn(envs)")
 
     @abstractmethod

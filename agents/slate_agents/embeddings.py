@@ -13,6 +13,7 @@ from slate_env.logs import Logs
 from slate_env.response import paper as forward
 from slate_env.response.cache import cached
 from slate_env.response.model import ResponseModel
+from slate_env.retrieval import directions
 
 _PIECE = 10  # positions that one softmax covers, where a slate is too long for it
 
@@ -34,7 +35,7 @@ def response_model_of(logs: Logs, steps: int, device: str) -> ResponseModel:
 
 def from_features(features: Array, logs: Logs, rng: np.random.Generator) -> dict[str, Array]:
     """Unit vectors. Half of a user's is where their clicks lean, and half is a random tag."""
-    items = _directions(features.astype(np.float32))
+    items = directions(features.astype(np.float32))
     if logs.n_users == 1:
         return {"items": items}
     half = forward.USER_DIMENSIONS // 2
@@ -46,13 +47,8 @@ def from_features(features: Array, logs: Logs, rng: np.random.Generator) -> dict
         ]
     )
     tags = rng.standard_normal((logs.n_users, half))
-    users = _directions(np.hstack([_directions(leanings), _directions(tags)]))
+    users = directions(np.hstack([directions(leanings), directions(tags)]))
     return {"items": items, "users": users.astype(np.float32)}
-
-
-def _directions(vectors: Array) -> Array:
-    units: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
-    return units
 
 
 def _short_enough(logs: Logs) -> Logs:

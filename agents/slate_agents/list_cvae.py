@@ -11,12 +11,12 @@ from torch.nn.functional import embedding
 
 from slate_agents.neural import MLP, NeuralAgent, Objective, WholeSlateSettings
 from slate_agents.partition import log_partition
-from slate_agents.retrieval import Retrieval
 from slate_agents.settings import tunable
 from slate_env.arrays import Ids
 from slate_env.checks import one_of, real_number, whole_number
 from slate_env.fitting.descent import Dice, Losses
 from slate_env.logs import Logs
+from slate_env.retrieval import Retrieval
 
 _BLOCK = 2048  # slates decoded at a time
 

@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from slate_agents.agent import Agent
-from slate_agents.filling import in_turn, top_k
+from slate_agents.filling import in_turn
 from slate_agents.settings import tunable
 from slate_env.arrays import Bools, Floats, Ids
 from slate_env.checks import real_number
 from slate_env.counting import groups, renumber
 from slate_env.logs import Logs
 from slate_env.response import table
+from slate_env.retrieval import top_k
 
 
 class PositionTable(Agent):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from slate_agents.filling import in_turn, top_k
+from slate_agents.filling import in_turn
 from slate_agents.neural import NeuralAgent, NeuralSettings, Objective, WholeSlateSettings
 from slate_agents.scorers import ItemScorer, SequenceScorer, State
 from slate_agents.settings import tunable
@@ -17,6 +17,7 @@ from slate_env.checks import real_number
 from slate_env.counting import renumber
 from slate_env.fitting.descent import Dice, Losses
 from slate_env.logs import Logs
+from slate_env.retrieval import top_k
 
 _BLOCK = 4096  # (user, item) pairs in the network at a time
 

@@ -35,6 +35,15 @@ AGENTS = {
     "greedy-lstm": _listing("rankers:GreedyLSTM", "offline", "the top k as first items of an LSTM"),
     "ar-lstm": _listing("rankers:ARLSTM", "offline", "the best next item, given those above"),
     "list-cvae": _listing("list_cvae:ListCVAE", "offline", "generates slates for all-clicks"),
+    "position-thompson": _listing(
+        "position_thompson:PositionThompson", "online", "Thompson sampling at each position"
+    ),
+    "ppo": _listing("ppo:PPO", "online", "a softmax over the catalogue for each position"),
+    "wolpertinger": _listing(
+        "wolpertinger:Wolpertinger", "online", "the items near TD3's vectors that its critic likes"
+    ),
+    "mnl-ucb": _listing("mnl:MNLUCB", "assortment", "the best set for upper confidence bounds"),
+    "mnl-thompson": _listing("mnl:MNLThompson", "assortment", "the best set for a posterior draw"),
 }
 
 

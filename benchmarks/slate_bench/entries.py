@@ -11,9 +11,9 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from slate_agents.generators import seeded_globals
 from slate_agents.registry import AGENTS, agent_class
 from slate_bench.errors import UsageError
-from slate_bench.generators import seeded_globals
 from slate_bench.sources import Snapshot, snapshot_file, snapshot_module, snapshot_reference
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class Entry:
     settings: dict[str, Any] = field(default_factory=dict)
     changed: dict[str, Any] = field(default_factory=dict)  # the settings that are not defaults
     ranges: dict[str, Any] = field(default_factory=dict)  # what the tuner may vary
+    tracks: tuple[str, ...] = ()  # that it can run on, once configured
 
     @contextmanager
     def loaded(self) -> Iterator["type[Agent]"]:
@@ -69,8 +70,24 @@ class Entry:
             raise UsageError(f"{self.target} cannot be named {name!r}, which is a reference agent")
         changed = {key: value for key, value in settings.items() if value != defaults[key]}
         return dataclasses.replace(
-            self, name=name, settings=settings, changed=changed, ranges=ranges(cls.Settings)
+            self,
+            name=name,
+            settings=settings,
+            changed=changed,
+            ranges=ranges(cls.Settings),
+            tracks=self._tracks(cls),
         )
+
+    def _tracks(self, cls: "type[Agent]") -> tuple[str, ...]:
+        """Its own first. An agent with neither `fit` nor `learn` only acts, and runs on all."""
+        from slate_agents import Agent
+
+        listed = AGENTS[self.name].track if self.name in AGENTS else None
+        if listed == "assortment":
+            return ("assortment",)
+        fits, learns = cls.fit is not Agent.fit, cls.learn is not Agent.learn
+        anywhere = listed == "reference" or not (fits or learns)
+        return ("offline",) * (fits or anywhere) + ("online", "assortment") * (learns or anywhere)
 
 
 def installed_agents() -> dict[str, str]:

@@ -37,6 +37,7 @@ def fitted_task(
     logs: PathLike | None = None,
     features: PathLike | None = None,
     response_share: float | None = None,
+    online: bool = False,
 ) -> NamedTask:
     """A task for `evaluate` and `make_task`, on the world of a file that `fit` wrote.
 
@@ -47,6 +48,7 @@ def fitted_task(
         logs: Real logs for agents to train on, in place of those slates.
         features: A file that `embed` wrote. Agents get its vectors as the items' features.
         response_share: Train only on slates with at most this share of responses.
+        online: Agents learn by acting, and the budget counts interactions: 100,000 by default.
     """
     from slate_bench.instances import features_for, logs_for
     from slate_env.collect import MAX_LOGGED_IDS
@@ -84,10 +86,15 @@ def fitted_task(
         share = real_number("response_share", response_share, 0, 1)
         most = math.floor(share * fitted.slate_size + 1e-9)
         notes.append(f"h={share:g}")
+    if online:
+        if logs or most is not None:
+            raise UsageError("an online task has no logs")
+        notes.append("online")
     task = Task(
         "SlateResponse-v0",
-        int(budget or (_GROWN_BUDGET if "n_items" in arguments else _BUDGET)),
+        int(budget or (_GROWN_BUDGET if "n_items" in arguments and not online else _BUDGET)),
         arguments,
+        "online" if online else "offline",
         logs=hashed(logs) if logs else None,
         features=hashed(features) if features else None,
         most_responses=most,

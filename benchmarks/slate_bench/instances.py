@@ -4,6 +4,8 @@ import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from slate_agents import Problem
 from slate_bench.errors import UsageError
 from slate_bench.fitted import content_hash, find_task
@@ -20,7 +22,7 @@ from slate_env.worlds.response import ResponseWorld
 
 @dataclass(frozen=True)
 class TaskInstance:
-    """An agent gets `problem` and `logs`; only the scorer gets `world`."""
+    """An agent gets `problem`, and `logs`, which online are empty. The scorer gets `world`."""
 
     world: OneStepWorld
     logs: Logs
@@ -31,7 +33,10 @@ def make_task(task: PathLike | NamedTask, seed: int = 0) -> TaskInstance:
     """The very world and logs that a run of this task and seed uses."""
     named = find_task(task)
     definition, files, world = named.definition, named.files, world_of(named, seed)
-    if definition.logs and isinstance(world, ResponseWorld):
+    if definition.track != "offline":
+        nothing = np.empty((0, world.slate_size), np.int64)
+        logs = Logs(nothing, nothing, n_items=world.n_items, n_users=world.n_users)
+    elif definition.logs and isinstance(world, ResponseWorld):
         logs = logs_for(world.model, files[definition.logs])
     else:
         logs = collect_logs(world, definition.budget, seed)
@@ -39,7 +44,7 @@ def make_task(task: PathLike | NamedTask, seed: int = 0) -> TaskInstance:
         logs = logs[logs.clicks.sum(axis=1) <= definition.most_responses]
         if not len(logs):
             raise UsageError(f"{named.name} has no slate with so few responses")
-    problem = Problem.from_world(world, len(logs))
+    problem = Problem.from_world(world, len(logs) or definition.budget)
     if definition.features and isinstance(world, ResponseWorld):
         features = features_for(world.model, files[definition.features])
         problem = dataclasses.replace(problem, item_features=features)
@@ -54,7 +59,7 @@ def world_of(task: NamedTask, seed: int) -> OneStepWorld:
     arguments = {name: files.get(value, value) for name, value in definition.arguments.items()}
     world = make_world(definition.env_id, world_seed=seed, **arguments)
     if not isinstance(world, OneStepWorld):
-        raise ValueError(f"an offline task needs a one-step world, got {definition.env_id}")
+        raise ValueError(f"a task needs a one-step world, got {definition.env_id}")
     return world
 
 

@@ -45,6 +45,18 @@ class Scores(msgspec.Struct, frozen=True):
     seconds_per_slate: float
     curve: dict[str, list[float | None]]  # "step", "score" and each loss, at the same points
     model_score: float | None = None  # the score by the paper's response model, for its agents
+    regret: dict[str, list[float]] | None = None  # online: "interactions", and "regret" up to each
+
+    @property
+    def cumulative_regret(self) -> float | None:
+        return self.regret["regret"][-1] if self.regret else None
+
+    @property
+    def merit(self) -> float:
+        """What ranks and tunes agents: the score, or online the mean reward of the whole run."""
+        if self.regret is None:
+            return self.score
+        return self.optimum - self.regret["regret"][-1] / self.regret["interactions"][-1]
 
 
 class Result(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -74,7 +74,11 @@ def _rerun(pool: Pool, entry: Entry, row: Row, seed: int, tolerance: float) -> s
     finding = (
         f"seed {seed} scores {again.scores.score:.6f}, and {row.scores[seed]:.6f} was submitted"
     )
-    if abs(again.scores.score - row.scores[seed]) > tolerance:
+    if again.scores.regret:
+        regrets = again.scores.cumulative_regret, row.by_seed[seed].cumulative_regret
+        finding += "; its cumulative regret is {}, and {} was submitted".format(*regrets)
+    gaps = again.scores.score - row.scores[seed], again.scores.merit - row.by_seed[seed].merit
+    if max(map(abs, gaps)) > tolerance:
         differences = {k: v for k, v in claimed.machine.items() if again.machine.get(k) != v}
         raise UsageError(finding + (f"; that was with {differences}" if differences else ""))
     return finding

@@ -35,12 +35,33 @@ _GENERALISATION = Part(
     ("list-cvae", "greedy-mlp", "ar-lstm"),  # the best two rankers of the medium run
     5,
 )
+_TASKS = {
+    track: tuple(name for name, task in TASKS.items() if task.track == track)
+    for track in ("offline", "online", "assortment")
+}
+_SEEDS = len(LEADERBOARD_SEEDS)
+_OFFLINE = (Part(_TASKS["offline"], (*_CORE, *_RANKERS), _SEEDS),)
+_ONLINE = (
+    Part(_TASKS["online"], ("position-thompson", "random", "oracle"), _SEEDS),
+    Part(_TASKS["online"], ("ppo",), 10),
+    Part(_TASKS["online"], ("wolpertinger",), 5),
+)
+_ASSORTMENT = (Part(_TASKS["assortment"], ("mnl-ucb", "mnl-thompson", "random", "oracle"), _SEEDS),)
 SUITES = {
     "quick": (Part(("sim-100", "sim-100-scarce"), _CORE, 10),),
     "paper": (Part(("sim-100", "sim-1000", "personal"), _PAPER, 20),),
-    "reference": (Part(tuple(TASKS), (*_CORE, *_RANKERS), len(LEADERBOARD_SEEDS)),),
+    "offline": _OFFLINE,
+    "online": _ONLINE,
+    "assortment": _ASSORTMENT,
+    "reference": (*_OFFLINE, *_ONLINE, *_ASSORTMENT),
     "real-data": (_MEDIUM, _LARGE, _GENERALISATION),
     "real-medium": (_MEDIUM,),
     "real-large": (_LARGE,),
     "real-generalisation": (_GENERALISATION,),
 }
+
+
+def reference_seeds(agent: str, task: str) -> range:
+    """Those that ship. The slowest agents have fewer."""
+    parts = (p for p in SUITES["reference"] if agent in p.agents and task in p.tasks)
+    return range(next((part.seeds for part in parts), _SEEDS))

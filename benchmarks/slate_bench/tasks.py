@@ -13,9 +13,9 @@ class Task:
     """A world's arguments, a track and a budget. Seed s is the world's seed and the logs'."""
 
     env_id: str
-    budget: int  # logged slates
+    budget: int  # logged slates, or interactions
     arguments: dict[str, Any] = field(default_factory=dict)
-    track: str = "offline"
+    track: str = "offline"  # or "online", or "assortment", where agents also learn by acting
     scored_slates: int = SCORED_SLATES
     # For a fitted world. A file stands here, and among the arguments, as the hash of its content.
     logs: str | None = None  # to train on, in place of slates that the world labels
@@ -29,6 +29,7 @@ class Task:
     def __str__(self) -> str:
         arguments = "".join(f", {name}={value}" for name, value in self.arguments.items())
         slates = "logged slates" if self.logs is None else f"real slates ({self.logs})"
+        slates = slates if self.track == "offline" else "interactions"
         most = self.most_responses
         kept = "" if most is None else f", less those with over {most} responses"
         features = "" if self.features is None else f"; features ({self.features})"
@@ -49,4 +50,9 @@ TASKS = {
     "sim-100-scarce": Task("SlateSim-v0", 10_000),
     "sim-1000": Task("SlateSim-v0", 1_000_000, {"n_items": 1000}),
     "personal": Task("SlateSimPersonal-v0", 1_000_000),
+    "sim-100-online": Task("SlateSim-v0", 100_000, track="online"),
+    "sim-1000-online": Task("SlateSim-v0", 20_000, {"n_items": 1000}, "online"),
+    "personal-online": Task("SlateSimPersonal-v0", 100_000, track="online"),
+    "assortment": Task("SlateAssortment-v0", 200_000, track="assortment"),
+    "assortment-personal": Task("SlateAssortment-v0", 200_000, {"n_users": 5}, "assortment"),
 }

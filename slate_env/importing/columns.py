@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 _USUAL_NAMES = {
     "slate": "slate impression page serp request list search session",
     "position": "position pos rank slot",
-    "item": "item product document doc sku article url",
+    "item": "item product document doc sku article url alternative alt",
     "click": "click clicked isclick isclicked clicks response label reward",
     "user": "user query customer visitor",
     "propensity": "propensity propensityscore pscore",
@@ -16,6 +16,8 @@ _USUAL_NAMES = {
     "time": "timestamp datetime time ts eventtime clicktime createdat eventtimestamp date",
     "date": "date eventdate clickdate",
     "bought": "bought purchased purchase isbought ispurchase buy",
+    "case": "case offer customer session",
+    "choice": "choice chosen bought purchased",
     "market": "market category",
 }
 

@@ -12,7 +12,7 @@ from slate_env.counting import renumber
 from slate_env.importing import times
 from slate_env.importing.sources import FAULTS, Source
 
-_GROUPS = ("slate", "session")  # ids that are many, and only tie rows together
+_GROUPS = ("slate", "session", "case")  # ids that are many, and only tie rows together
 _YES, _NO = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
 
 

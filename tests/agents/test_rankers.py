@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slate_agents import Problem, agent_class, rankers
-from slate_agents.filling import top_k
 from slate_env import Logs, OneStepWorld, collect_logs, make_world
+from slate_env.retrieval import top_k
 
 SHORT = {"steps": 300, "embedding_steps": 100, "hidden": 32, "learning_rate": 0.01}
 

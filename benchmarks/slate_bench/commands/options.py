@@ -26,10 +26,14 @@ class ModelOptions:
     """Train on these real logs, in place of slates that the model labels."""
     features: Annotated[Path | None, arg(metavar="FILE")] = None
     """Give agents the vectors that embed wrote, in place of those that they would fit."""
+    online: bool = False
+    """Agents learn by acting in the model's world, and the budget counts interactions."""
 
     def task_for(self, name: str, variant: Variant | None = None) -> NamedTask:
         options = {f.name: getattr(self, f.name) for f in fields(ModelOptions)}
-        given = {key: value for key, value in options.items() if value is not None}
+        given = {
+            key: value for key, value in options.items() if value is not None and value is not False
+        }
         if names_a_model(name):
             changes = {key: value for key, value in vars(variant or Variant()).items() if value}
             return fitted_task(name, **changes | given)

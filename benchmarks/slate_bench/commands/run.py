@@ -1,7 +1,9 @@
+import functools
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 from tyro.conf import Positional, arg
 
@@ -9,18 +11,23 @@ from slate_bench.commands.options import ModelOptions, RunOptions
 from slate_bench.errors import UsageError
 from slate_bench.fitted import names_a_model
 from slate_bench.suites import SUITES, Part, Variant
-from slate_bench.tasks import NamedTask
+from slate_bench.tasks import TASKS, NamedTask
 from slate_env.checks import one_of, whole_number
 
+if TYPE_CHECKING:
+    from slate_bench.entries import Entry
+
 MAX_RUNS = 1_000_000
+_Plan: TypeAlias = list[tuple[Part, list[NamedTask]]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Run(ModelOptions, RunOptions):
     """Train and score agents, and print their leaderboard."""
 
-    suite: Annotated[Positional[str], arg(metavar="SUITE")] = "quick"
-    """Gives the tasks, agents and seeds that the options leave open."""
+    suite: Annotated[Positional[str | None], arg(metavar="SUITE")] = None
+    """Gives the tasks, agents and seeds that the options leave open. By default it is quick, or
+    for online and assortment tasks and agents, the suite of that name."""
     task: Annotated[list[str], arg(metavar="TASK")] = field(default_factory=list)
     """A task or a model's file, in place of the suite's. The real-… suites need a model."""
     agent: Annotated[list[str], arg(metavar="AGENT")] = field(default_factory=list)
@@ -47,37 +54,42 @@ class Run(ModelOptions, RunOptions):
         from slate_bench.terminal import say
         from slate_bench.tuning.settings_file import read_settings
 
-        parts = SUITES[one_of("suite", self.suite, SUITES)]
-        tasks = [self._tasks(part) for part in parts]
+        if self.suite is not None:
+            one_of("suite", self.suite, SUITES)
+        task_for = functools.cache(self.task_for)
+        tracks = dict.fromkeys(task_for(name).definition.track for name in self.task)
         tuned_agent, values = read_settings(self.settings) if self.settings else (None, {})
         named = self.agent or ([tuned_agent] if tuned_agent else [])
         if tuned_agent and len(named) > 1:
             raise UsageError(f"{self.settings} is for {tuned_agent}: give one --agent with it")
-        specs = named or dict.fromkeys(agent for part in parts for agent in part.agents)
+        plan = self._plan(tracks or ["offline"], task_for)
+        specs = named or dict.fromkeys(agent for part, _ in plan for agent in part.agents)
         entries = [find_entry(spec) for spec in specs]
-        most = MAX_RUNS // (sum(map(len, tasks)) * len(entries))
         first = whole_number("--first-seed", self.first_seed, 0, 2**62)
-        counts = [part.seeds if self.seeds is None else self.seeds for part in parts]
-        seeds = [range(first, first + whole_number("--seeds", n, 1, most)) for n in counts]
+        if self.seeds is not None:
+            most = MAX_RUNS // (sum(len(tasks) for _, tasks in plan) * len(entries) or 1)
+            whole_number("--seeds", self.seeds, 1, most)
 
         with closing(open_executor(self.jobs, self.scheduler)) as executor:
-            executor.warm_up(entries[0], len(tasks[0]) * counts[0])
+            executor.warm_up(entries[0], len(plan[0][1]) * (self.seeds or plan[0][0].seeds))
             # These imports are slow, and the workers start meanwhile.
             from slate_bench.reporting.formats import render
             from slate_bench.reporting.leaderboard import build
 
             values |= self.changed_settings()
             entries = configure_all(executor, entries, values, self.device, self.timeout)
-            jobs = [
-                make_job(entry, task, seed, self.device, self.timeout)
-                for part, own_tasks, own_seeds in zip(parts, tasks, seeds, strict=True)
-                for entry in entries
-                if named or entry.name in part.agents
-                for task in own_tasks
-                for seed in own_seeds
-            ]
-            jobs = list({digest(job.run): job for job in jobs}.values())
-            results = run_jobs(executor, jobs, self.out, self.redo)
+            jobs = {}
+            for entry in entries:
+                own = (
+                    plan
+                    if tracks or self.suite or not named
+                    else self._plan(entry.tracks[:1], task_for)
+                )
+                for task, seeds in _share(entry, own, bool(named), bool(self.task)):
+                    for seed in range(first, first + (self.seeds or seeds)):
+                        job = make_job(entry, task, seed, self.device, self.timeout)
+                        jobs[digest(job.run)] = job
+            results = run_jobs(executor, list(jobs.values()), self.out, self.redo)
 
         if failed := sum(not result.scores for result in results):
             say(f"{failed} of {len(results)} runs failed; the same command tries them again")
@@ -86,12 +98,35 @@ class Run(ModelOptions, RunOptions):
         print(render(build(results, reference_results() if named else ())), end="")
         return 1 if failed else 0
 
-    def _tasks(self, part: Part) -> list[NamedTask]:
-        given = list(dict.fromkeys(self.task))
-        if variants := [task for task in part.tasks if isinstance(task, Variant)]:
-            if not given or not all(map(names_a_model, given)):
-                raise UsageError(
-                    f"{self.suite} takes a model that fit wrote: --task FILE.safetensors"
-                )
-            return [self.task_for(model, variant) for model in given for variant in variants]
-        return [self.task_for(name) for name in given or map(str, part.tasks)]
+    def _plan(self, tracks: Iterable[str], task_for: Callable[..., NamedTask]) -> _Plan:
+        suites = [self.suite] if self.suite else ["quick" if t == "offline" else t for t in tracks]
+        plan = []
+        for part in (part for suite in suites for part in SUITES[suite]):
+            if variants := [task for task in part.tasks if isinstance(task, Variant)]:
+                if not self.task or not all(map(names_a_model, self.task)):
+                    raise UsageError(
+                        f"{self.suite} takes a model that fit wrote: --task FILE.safetensors"
+                    )
+                tasks = [task_for(model, variant) for model in self.task for variant in variants]
+            else:
+                track = TASKS[str(part.tasks[0])].track
+                tasks = [task_for(name) for name in self.task or part.tasks]
+                tasks = [task for task in tasks if task.definition.track == track]
+            plan += [(part, tasks)] * bool(tasks)
+        planned = {task.name for _, tasks in plan for task in tasks}
+        for name in (name for name in self.task if name in TASKS and name not in planned):
+            raise UsageError(f"{self.suite} has no agents for the track of {name}")
+        return plan
+
+
+def _share(
+    entry: "Entry", plan: _Plan, named: bool, tasks_named: bool
+) -> list[tuple[NamedTask, int]]:
+    """An agent's tasks, each with its number of seeds."""
+    listed = [(part, tasks) for part, tasks in plan if entry.name in part.agents]
+    if named and (tasks_named or not listed):  # it also runs where the suite does not have it
+        covered = {task.name for _, tasks in listed for task in tasks}
+        listed += [(part, [t for t in tasks if t.name not in covered]) for part, tasks in plan]
+    share = [(task, part.seeds) for part, tasks in listed for task in tasks]
+    fitting = [(task, seeds) for task, seeds in share if task.definition.track in entry.tracks]
+    return fitting or share  # of which make_job says why they do not fit

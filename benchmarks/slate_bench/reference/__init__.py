@@ -7,7 +7,8 @@ from pathlib import Path
 from slate_agents.registry import AGENTS
 from slate_bench.errors import UsageError
 from slate_bench.results import Result, decode
-from slate_bench.tasks import LEADERBOARD_SEEDS, TASKS
+from slate_bench.suites import reference_seeds
+from slate_bench.tasks import TASKS
 from slate_env.files import written_whole
 
 FOLDER = Path(__file__).parent
@@ -26,8 +27,9 @@ def ship(results: Sequence[Result], folder: Path = FOLDER) -> None:
         row.sort(key=lambda result: result.run.seed)
         if agent not in AGENTS or task not in TASKS:
             raise UsageError(f"{agent} on {task} is not a reference agent with its defaults")
-        if [result.run.seed for result in row if result.scores] != list(LEADERBOARD_SEEDS):
-            raise UsageError(f"{agent} on {task} needs the seeds 0 to {LEADERBOARD_SEEDS[-1]}")
+        seeds = reference_seeds(agent, task)
+        if [result.run.seed for result in row if result.scores] != list(seeds):
+            raise UsageError(f"{agent} on {task} needs the seeds 0 to {seeds[-1]}")
     for (agent, task), row in rows.items():
         path = folder / f"{agent}.jsonl.gz"
         others = [r for r in _read(path) if r.run.task != task] if path.exists() else []

@@ -16,7 +16,16 @@ HEADINGS = {
     "µs/slate": "Time to act",
     "runs": "Seeds that finished",
 }
-LEGEND = "lead: over the next agent on shared seeds, ± 95%; * marks a significant one."
+ONLINE_HEADINGS = {
+    "cumulative regret": "Summed over the budget, in expected reward. It ranks online agents",
+    "its interval": "95%, by Student's t over seeds",
+    "regret saved": "The paired difference to the next agent, with its 95% interval",
+    "final score": "The score of the policy that the agent ends with",
+}
+MEANINGS = HEADINGS | ONLINE_HEADINGS
+LEGEND = (
+    "lead, regret saved: over the next agent on shared seeds, ± 95%; * marks a significant one."
+)
 DASH = "–"
 
 
@@ -29,19 +38,31 @@ def number(value: float | None, spec: str = ".2f") -> Cell:
     return Cell(DASH if value is None else format(value, f"z{spec}"), value)
 
 
+def headings(board: Board) -> list[str]:
+    usual = list(HEADINGS)
+    return (
+        usual if board.definition.track == "offline" else [*usual[:2], *ONLINE_HEADINGS, *usual[6:]]
+    )
+
+
 def cells(place: Place) -> list[Cell]:
-    """A row of a task's table, under `HEADINGS`."""
+    """A row of a task's table, under its `headings`."""
     row = place.row
     optimum, per_slate = row.average("optimum"), row.average("seconds_per_slate")
-    interval = f"{row.ci_low:.2f} to {row.ci_high:.2f}" if row.ci_low is not None else DASH
+    if row.run.definition.track == "offline":
+        regret = None if optimum is None or row.mean is None else optimum - row.mean
+        main = [*_with_interval(row.score, ".2f"), number(regret), _lead(place.lead, ".2f")]
+    else:
+        main = [
+            *_with_interval(row.regret, ",.0f"),
+            _lead(place.lead, ",.0f"),
+            number(row.mean, ".3f"),
+        ]
     failed = f" of {len(row.results)}" if row.failures else ""
     return [
         number(place.rank, ".0f"),
         Cell(row.agent + (" (sees the world)" if row.sees_world else ""), row.agent),
-        number(row.mean),
-        Cell(interval, row.ci_low),
-        number(None if optimum is None or row.mean is None else optimum - row.mean),
-        _lead(place.lead),
+        *main,
         number(row.average("distinct_slates"), ",.0f"),
         number(row.average("train_seconds"), ".1f"),
         number(per_slate and per_slate * 1e6),
@@ -84,8 +105,14 @@ def overall(leaderboard: Leaderboard) -> tuple[list[str], list[list[Cell]]]:
     return ["#", "agent", "mean", *tasks], rows
 
 
-def _lead(lead: Estimate | None) -> Cell:
+def _with_interval(found: Estimate | None, spec: str) -> tuple[Cell, Cell]:
+    if found is None or found.low is None or found.high is None:
+        return number(found and found.mean, spec), Cell(DASH)
+    return number(found.mean, spec), Cell(f"{found.low:z{spec}} to {found.high:z{spec}}", found.low)
+
+
+def _lead(lead: Estimate | None, spec: str) -> Cell:
     if lead is None:
         return Cell(DASH)
-    margin = "" if lead.high is None else f" ±{lead.high - lead.mean:.2f}"
-    return Cell(f"{lead.mean:+z.2f}{margin}{'*' if lead.excludes_zero else ''}", lead.mean)
+    margin = "" if lead.high is None else f" ±{lead.high - lead.mean:{spec}}"
+    return Cell(f"{lead.mean:+z{spec}}{margin}{'*' if lead.excludes_zero else ''}", lead.mean)

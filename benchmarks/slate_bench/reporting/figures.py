@@ -80,6 +80,29 @@ def draw_curves(
         axes.set_xscale("log" if min(first_steps) > 0 else "symlog")
 
 
+def regret_curves(board: Board, colour_of: Mapping[str, str]) -> Figure:
+    figure, axes = new_axes("interactions", "cumulative regret")
+    figure.subplots_adjust(left=0.18)
+    draw_regrets(axes, board, colour_of)
+    return figure
+
+
+def draw_regrets(axes: Axes, board: Board, colour_of: Mapping[str, str]) -> None:
+    """Means with 95% bands. `random` may run off the top."""
+    tops = []
+    for row in (place.row for place in board.places if not place.row.sees_world):
+        if curves := [scores.regret for scores in row.by_seed.values() if scores.regret]:
+            at_each = zip(*(curve["regret"] for curve in curves), strict=True)
+            mean, low, high = np.array([estimate(regrets) for regrets in at_each], float).T
+            x, colour = curves[0]["interactions"], colour_of[row.agent]
+            axes.plot(x, mean, color=colour, label=row.agent)
+            axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
+            tops += [np.fmax(mean[-1], high[-1])] * (row.agent != "random")
+    if max(tops, default=0) > 0:
+        axes.set_ylim(0, 1.1 * max(tops))
+    axes.locator_params(nbins=5)
+
+
 def score_against_cost(board: Board, colour_of: Mapping[str, str]) -> Figure:
     figure, axes = new_axes("training time, seconds", "score")
     axes.set(xscale="log", autoscalex_on=False)  # which could not scale one point

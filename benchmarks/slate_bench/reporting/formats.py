@@ -36,6 +36,9 @@ def records(leaderboard: Leaderboard) -> list[dict[str, Any]]:
             "ci_low": row.ci_low,
             "ci_high": row.ci_high,
             "optimum": row.average("optimum"),
+            "cumulative_regret": row.cumulative_regret,
+            "cumulative_regret_ci_low": row.regret and row.regret.low,
+            "cumulative_regret_ci_high": row.regret and row.regret.high,
             "normalised": row.normalised(),
             "model_score": row.average("model_score"),
             "distinct_slates": row.average("distinct_slates"),
@@ -66,12 +69,14 @@ class _Section(NamedTuple):
 
 
 def _sections(leaderboard: Leaderboard) -> Iterator[_Section]:
-    if len(leaderboard.boards) > 1:
-        yield _Section("Overall (0 is random, 1 the optimum)", *cells.overall(leaderboard), [])
+    for track, own in leaderboard.by_track().items():
+        if len(own.boards) > 1:
+            title = f"Overall, {track} (0 is random, 1 the optimum)"
+            yield _Section(title, *cells.overall(own), [])
     for board in leaderboard.boards:
         rows = [cells.cells(place) for place in board.places]
         title = f"{board.task} ({board.definition})"
-        yield _Section(title, list(cells.HEADINGS), rows, cells.notes(board))
+        yield _Section(title, cells.headings(board), rows, cells.notes(board))
 
 
 def _table(leaderboard: Leaderboard) -> str:

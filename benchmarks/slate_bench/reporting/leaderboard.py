@@ -74,6 +74,16 @@ class Row:
     def score(self) -> Estimate | None:
         return estimate(list(self.scores.values()))
 
+    @functools.cached_property
+    def regret(self) -> Estimate | None:
+        """Summed while learning, on an online task."""
+        regrets = [scores.cumulative_regret for scores in self.by_seed.values()]
+        return estimate([regret for regret in regrets if regret is not None])
+
+    @property
+    def cumulative_regret(self) -> float | None:
+        return self.regret and self.regret.mean
+
     @property
     def mean(self) -> float | None:
         return self.score and self.score.mean
@@ -98,7 +108,7 @@ class Row:
     def normalised(self, seeds: Iterable[int] = ()) -> float | None:
         """0 is the score of uniform slates, and 1 the optimum. By default, on all seeds."""
         chosen = [self.by_seed[seed] for seed in seeds or self.by_seed]
-        spans = [(s.score - s.uniform, s.optimum - s.uniform) for s in chosen]
+        spans = [(s.merit - s.uniform, s.optimum - s.uniform) for s in chosen]
         return fmean(gain / span if span else 1.0 for gain, span in spans) if spans else None
 
     def average(self, field: str) -> float | None:
@@ -106,9 +116,10 @@ class Row:
         return fmean(values) if values and None not in values else None
 
     def lead_over(self, other: "Row") -> Estimate | None:
-        """The paired difference, on the seeds that both have."""
+        """The paired difference, on the seeds that both have. Online, it is regret saved."""
+        unit = 1 if self.run.definition.track == "offline" else self.run.definition.budget
         mine, theirs = self.by_seed, other.by_seed
-        return estimate([mine[seed].score - theirs[seed].score for seed in mine if seed in theirs])
+        return estimate([unit * (mine[s].merit - theirs[s].merit) for s in mine if s in theirs])
 
 
 class Place(NamedTuple):
@@ -151,6 +162,13 @@ class Standing(NamedTuple):
 class Leaderboard:
     boards: list[Board]
     superseded: list[Result]  # of agents' older versions, which are not shown
+
+    def by_track(self) -> dict[str, "Leaderboard"]:
+        """Few agents run on more than one, so each has an overall ranking of its own."""
+        tracks = dict.fromkeys(board.definition.track for board in self.boards)
+        return {
+            t: Leaderboard([b for b in self.boards if b.definition.track == t], []) for t in tracks
+        }
 
     def overall(self) -> list[Standing]:
         rows: dict[str, dict[str, Row]] = defaultdict(dict)
@@ -235,7 +253,11 @@ def _board(rows: list[Row], unique: bool) -> Board:
     def behind(row: Row, other: Row) -> int:
         """Worlds differ more than agents do, so agents are compared on their shared seeds."""
         lead = row.lead_over(other)
-        return int(np.sign(-lead.mean if lead else (other.mean or 0) - (row.mean or 0)))
+        return int(
+            np.sign(
+                -lead.mean if lead else (other.average("merit") or 0) - (row.average("merit") or 0)
+            )
+        )
 
     ranked = sorted((row for row in rows if row.ranked), key=functools.cmp_to_key(behind))
     places = [Place(None, row) for row in rows if row.sees_world]

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, SupportsFloat
 
 from slate_agents import Agent
-from slate_bench.generators import seeded_globals
+from slate_agents.generators import seeded_globals
 from slate_bench.running.events import Event, Listener
 from slate_bench.running.scoring import Judge
 

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 
 from slate_bench.entries import Entry
+from slate_bench.errors import UsageError
 from slate_bench.fitted import find_task
 from slate_bench.results import Run, digest
 from slate_bench.tasks import NamedTask
@@ -31,6 +32,11 @@ def make_job(
     timeout: float | None = None,
 ) -> Job:
     named, agent = find_task(task), (_label(entry, device), entry.target, entry.code)
+    if entry.tracks and (track := named.definition.track) not in entry.tracks:
+        raise UsageError(
+            f"{named.name} is on the {track} track, and {entry.name} runs on "
+            f"{' and '.join(entry.tracks)} tasks. Offline agents define fit, and the others learn"
+        )
     run = Run(named.name, named.definition, *agent, entry.settings, device, seed)
     return Job(entry, run, timeout, named.files)
 

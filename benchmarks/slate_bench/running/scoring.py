@@ -1,5 +1,6 @@
 """The judge: an agent's slates, valued by the true world."""
 
+import functools
 import time
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from slate_agents import Agent
 from slate_bench.errors import AgentError
 from slate_env import OneStepWorld, Optimum, streams
-from slate_env.arrays import Ids
+from slate_env.arrays import Floats, Ids
 from slate_env.candidates import uniform_slates
 from slate_env.ids import as_slates
 from slate_env.response.model import ResponseModel
@@ -63,12 +64,27 @@ class Judge:
             _OPTIMA[self._world_key] = self.world.optimum()
         return _OPTIMA[self._world_key]
 
+    @property
+    def _samples_users(self) -> bool:
+        return isinstance(self.world, ResponseWorld) and self.world.n_users > _SEARCHED_USERS
+
+    @functools.cached_property
+    def _sampled_optimum(self) -> float:
+        assert isinstance(self.world, ResponseWorld)
+        return float(self.world.optimum_for(self.users[:_SEARCHED_USERS]).rewards.mean())
+
     def optimum(self) -> tuple[float, bool]:
         """The best score there is, and whether that is certain."""
-        if isinstance(self.world, ResponseWorld) and self.world.n_users > _SEARCHED_USERS:
-            return float(self.world.optimum_for(self.users[:_SEARCHED_USERS]).rewards.mean()), False
+        if self._samples_users:
+            return self._sampled_optimum, False
         best = self.best()
         return float(best.rewards[self.users].mean()), best.exact
+
+    def best_rewards(self, users: Ids) -> Floats:
+        """Each user's optimum. Where that is too costly to find, their mean stands for each."""
+        if self._samples_users:
+            return np.full(len(users), self.optimum()[0])
+        return self.best().rewards[users]
 
     def uniform_score(self) -> float:
         world, own = self.world, self._streams.copy()

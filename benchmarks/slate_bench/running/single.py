@@ -3,18 +3,19 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 from threadpoolctl import threadpool_limits
 
 from slate_agents import Agent
 from slate_agents.baselines import Oracle
-from slate_bench.generators import seeded_globals
+from slate_agents.generators import seeded_globals
 from slate_bench.instances import make_task
 from slate_bench.results import Run, Scores, digest
 from slate_bench.running.curve import CurveRecorder
 from slate_bench.running.events import Listener, ignore
 from slate_bench.running.job import Job
+from slate_bench.running.metered import BudgetSpent, Meter
 from slate_bench.running.scoring import Judge
 from slate_env import streams
 
@@ -25,6 +26,9 @@ def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> 
         task = make_task(job.task, run.seed)
         judge = Judge(task.world, run.seed, run.definition.scored_slates, _world_key(run))
         (optimum, exact), uniform = judge.optimum(), judge.uniform_score()
+    meter = None
+    if run.definition.track != "offline":
+        meter = Meter(task.world, judge.best_rewards, run.definition.budget, run.seed)
     agent_seed = int(streams.for_purpose(run.seed, "agent")[0]) >> 32
 
     with repeatable(agent_seed):
@@ -33,10 +37,14 @@ def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> 
         agent.on_progress = curve = CurveRecorder(agent, judge, listener)
         if type(agent) is Oracle:
             agent.see(task.world, judge.best())
-        else:
+        elif meter and cls.learn is not Agent.learn:
+            with suppress(BudgetSpent):
+                agent.learn(meter.envs(agent.num_envs))
+        elif not meter:
             agent.fit(task.logs)
         train_seconds = time.perf_counter() - start - curve.seconds + agent.borrowed_seconds
         verdict = judge.verdict(agent)
+        regret = meter.curve(optimum - verdict.score) if meter else None
 
     return Scores(
         score=verdict.score,
@@ -48,6 +56,7 @@ def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> 
         seconds_per_slate=float(f"{verdict.seconds_per_slate:.3g}"),
         curve=curve.columns(),
         model_score=verdict.model_score,
+        regret=regret,
     )
 
 

@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from slate_agents.retrieval import Retrieval
 from slate_bench.speed.process import in_new_process
 from slate_bench.terminal import say, text_table
 from slate_env.arrays import Array
 from slate_env.response.paper import unit
+from slate_env.retrieval import Retrieval
 
 _QUERIES = 5000
 _READ = """

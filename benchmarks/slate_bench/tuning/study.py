@@ -193,5 +193,5 @@ class Tuner:
             return
         scores = [result.scores for result in results if result.scores]
         record.set_user_attr("seconds", fmean(s.train_seconds for s in scores))
-        self._study.tell(number, score := fmean(s.score for s in scores))
+        self._study.tell(number, score := fmean(s.merit for s in scores))
         say(f"trial {number}: {score:.3f}; the best is {self._study.best_value:.3f}")

@@ -8,6 +8,7 @@ import numpy as np
 from slate_env.arrays import Array, Ids
 from slate_env.candidates import Candidates
 from slate_env.counting import groups
+from slate_env.lazy import naming_the_extra
 from slate_env.worlds.world import Repeats
 
 if TYPE_CHECKING:
@@ -15,6 +16,20 @@ if TYPE_CHECKING:
 
 _BLOCK_SCORES = 2**17  # held at a time, so that they are still in cache when they are compared
 _BLOCK_ITEMS = 4096
+
+
+def directions(vectors: Array) -> Array:
+    """At unit length, or 0."""
+    units: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
+    return units
+
+
+def top_k(scores: Array, k: int) -> Ids:
+    """Each row's k best items, best first. A catalogue smaller than k starts again."""
+    n = scores.shape[1]
+    kept = np.sort(np.argpartition(-scores, min(k, n) - 1, axis=1)[:, :k], axis=1)
+    order = np.argsort(-np.take_along_axis(scores, kept, axis=1), axis=1, kind="stable")
+    return np.take_along_axis(kept, order, axis=1)[:, np.arange(k) % n]
 
 
 class Retrieval:
@@ -54,19 +69,43 @@ class Retrieval:
         """(B,) ids for (B, d) queries, none of them in its row of the (B, m) excluded ids."""
         return (self._nearest if self.by_tree else self._largest)(queries, excluded)
 
+    def near(self, queries: Array, count: int, candidates: Candidates | None, users: Ids) -> Ids:
+        """(B, k, count) ids for (B, k, d) queries, best first. Too few items are repeated."""
+        if candidates is not None:
+            found = np.empty((*queries.shape[:2], count), np.int64)
+            for user, rows in groups(users):
+                own = candidates[user]
+                found[rows] = own[
+                    Retrieval(self.items[own], False).near(queries[rows], count, None, rows)
+                ]
+            return found
+        flat = queries.reshape(-1, queries.shape[2])
+        if self.by_tree and count <= len(self.items):
+            found = self._neighbours(flat, count)
+        else:
+            blocks = np.array_split(
+                flat, min(len(flat) * len(self.items) // _BLOCK_SCORES, len(flat) - 1) + 1
+            )
+            found = np.concatenate([top_k(block @ self.items.T, count) for block in blocks])
+        return found.reshape(*queries.shape[:2], count)
+
     @functools.cached_property
     def _tree(self) -> "tuple[KDTree, Ids]":
         """Built twice: with each leaf's items side by side in memory, it answers sooner."""
-        from scipy.spatial import KDTree
+        with naming_the_extra():
+            from scipy.spatial import KDTree
 
         order = KDTree(self.items, 1024, compact_nodes=False, balanced_tree=False).indices
         return KDTree(self.items[order], 32, balanced_tree=False), order
 
-    def _nearest(self, queries: Array, excluded: Ids) -> Ids:
+    def _neighbours(self, queries: Array, count: int) -> Ids:
         tree, order = self._tree
-        queries = np.nan_to_num(queries.astype(float))
-        directions = queries / np.maximum(np.linalg.norm(queries, axis=1, keepdims=True), 1e-300)
-        nearest = order[tree.query(directions, np.arange(excluded.shape[1] + 1) + 1)[1]]
+        points = directions(np.nan_to_num(queries.astype(float)))
+        found: Ids = order[tree.query(points, np.arange(count) + 1)[1]]
+        return found
+
+    def _nearest(self, queries: Array, excluded: Ids) -> Ids:
+        nearest = self._neighbours(queries, excluded.shape[1] + 1)
         taken = (nearest[:, :, None] == excluded[:, None, :]).any(axis=2)
         found: Ids = nearest[np.arange(len(nearest)), taken.argmin(axis=1)]
         return found

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slate_agents.retrieval import Retrieval
 from slate_env.candidates import Candidates
 from slate_env.response.paper import unit
+from slate_env.retrieval import Retrieval
 
 
 def by_a_plain_loop(items, vectors, repeats, among):

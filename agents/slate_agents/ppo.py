@@ -1,0 +1,82 @@
+"""Proximal policy optimisation, with a softmax over the catalogue for each position."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import stable_baselines3
+from gymnasium.vector import VectorEnv
+from numpy.typing import ArrayLike
+from stable_baselines3.common.policies import ActorCriticPolicy
+
+from slate_agents.generators import seeded_globals
+from slate_agents.online import OnlineSettings
+from slate_agents.sb3 import SB3Agent
+from slate_agents.settings import tunable
+from slate_env.arrays import Ids
+from slate_env.bridges.sb3 import SB3VecEnv
+from slate_env.checks import real_number, whole_number
+from slate_env.counting import renumber
+
+_MOST_OUTPUTS = 500_000  # n_items × slate_size
+_BLOCK = 2**22  # outputs at a time
+
+
+class PPO(SB3Agent):
+    @dataclass(frozen=True)
+    class Settings(OnlineSettings):
+        num_envs: int = 64
+        rollout_steps: int = tunable(4, 2, 32, log=True)  # of each environment, for one update
+        epochs: int = tunable(4, 1, 6)
+        learning_rate: float = tunable(0.003, 3e-4, 3e-2, log=True)
+        clip_range: float = tunable(0.2, 0.05, 0.8, log=True)
+        entropy: float = tunable(0.0, 0.0, 0.02)  # its weight in the loss
+        discount: float = 0.0
+
+        def __post_init__(self) -> None:
+            super().__post_init__()
+            whole_number("rollout_steps", self.rollout_steps, 2, 65_536)
+            whole_number("epochs", self.epochs, 1)
+            for name in ("learning_rate", "clip_range", "entropy", "discount"):
+                real_number(name, getattr(self, name), 0, 1)
+
+    settings: Settings
+
+    def setup(self) -> None:
+        problem = self.problem
+        if (outputs := problem.n_items * problem.slate_size) > _MOST_OUTPUTS:
+            raise ValueError(
+                f"ppo has an output for each item at each position: {outputs:,} here, with "
+                f"{65 * outputs:,} weights, and its limit is {_MOST_OUTPUTS:,}. Use wolpertinger"
+            )
+        with seeded_globals(self.fresh_seed()):
+            spaces = problem.observation_space, problem.action_space
+            self.policy = ActorCriticPolicy(*spaces, lambda _: 0.0).to(self.device)
+
+    def learn(self, envs: VectorEnv[Any, Any, Any]) -> None:
+        settings = self.settings
+        self.train(
+            lambda: stable_baselines3.PPO(
+                ActorCriticPolicy,
+                SB3VecEnv(envs),
+                learning_rate=settings.learning_rate,
+                n_steps=settings.rollout_steps,
+                batch_size=settings.rollout_steps * envs.num_envs,
+                n_epochs=settings.epochs,
+                gamma=settings.discount,
+                clip_range=settings.clip_range,
+                ent_coef=settings.entropy,
+                device=self.device,
+            ),
+            self.steps_of(envs.num_envs) * envs.num_envs,
+        )
+
+    def act(self, observations: ArrayLike) -> Ids:
+        problem = self.problem
+        users, numbers = renumber(problem.users(observations), problem.n_users)
+        slates = np.empty((len(users), problem.slate_size), np.int64)
+        rows = _BLOCK // (problem.n_items * problem.slate_size + problem.n_users) + 1
+        for start in range(0, len(users), rows):
+            block = slice(start, start + rows)
+            slates[block] = self.policy.predict(users[block], deterministic=True)[0]
+        return slates[numbers]

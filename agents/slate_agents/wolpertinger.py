@@ -1,0 +1,183 @@
+"""After Sunehag et al. (2015): TD3 proposes vectors, and its critic picks among near items."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from gymnasium.vector import VectorEnv
+from numpy.typing import ArrayLike
+from stable_baselines3 import TD3
+from stable_baselines3.td3.policies import TD3Policy
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from slate_agents.baselines import Random
+from slate_agents.embeddings import response_model_of
+from slate_agents.generators import seeded_globals
+from slate_agents.online import OnlineSettings
+from slate_agents.sb3 import SB3Agent
+from slate_agents.settings import tunable
+from slate_env.arrays import Array, Ids
+from slate_env.bridges.sb3 import SB3VecEnv
+from slate_env.checks import real_number, whole_number
+from slate_env.counting import renumber
+from slate_env.logs import Logs
+from slate_env.response.paper import ITEM_DIMENSIONS
+from slate_env.retrieval import Retrieval, directions
+
+_BLOCK = 512  # users at a time
+
+
+class Wolpertinger(SB3Agent):
+    """Without item features, it plays a tenth of its budget at random and fits embeddings to it."""
+
+    @dataclass(frozen=True)
+    class Settings(OnlineSettings):
+        num_envs: int = 32  # and interactions for each update
+        hidden: int = tunable(128, 32, 192, log=True)
+        learning_rate: float = tunable(0.001, 1e-4, 1e-2, log=True)
+        noise: float = tunable(0.2, 0.02, 1.0, log=True)  # on each vector, falling linearly to 0
+        neighbours: int = tunable(5, 1, 20, log=True)  # that the critic chooses among
+        batch_size: int = 128
+        discount: float = 0.0
+        embedding_steps: int = 1500
+
+        def __post_init__(self) -> None:
+            super().__post_init__()
+            for name in ("hidden", "neighbours", "batch_size", "embedding_steps"):
+                whole_number(name, getattr(self, name), 1, 65_536)
+            for name in ("learning_rate", "noise", "discount"):
+                real_number(name, getattr(self, name), 0, 1)
+
+    settings: Settings
+    policy: TD3Policy
+    items: Array  # (n, d) unit vectors
+    transient = ("retrieval",)
+
+    def setup(self) -> None:
+        features, k = self.problem.item_features, self.problem.slate_size
+        self.width = ITEM_DIMENSIONS if features is None else int(features.shape[1])
+        box = spaces.Box(-1, 1, (k * self.width,), np.float32)
+        with seeded_globals(self.fresh_seed()):
+            policy = _Policy(self.problem.observation_space, box, lambda _: 0.0, **self._networks())
+        self.policy = policy.to(self.device)
+
+    @functools.cached_property
+    def retrieval(self) -> Retrieval:
+        return Retrieval(self.items)
+
+    def learn(self, envs: VectorEnv[Any, Any, Any]) -> None:
+        settings, features, width = self.settings, self.problem.item_features, envs.num_envs
+        steps = self.steps_of(width)
+        warm_up = max(steps // (10 if features is None else 100), 1)
+        logs = self._play_at_random(envs, warm_up)
+        if features is None:
+            features = response_model_of(logs, settings.embedding_steps, self.device).weights[
+                "items"
+            ]
+        self.items = directions(features.astype(np.float32))
+        vars(self).pop("retrieval", None)
+
+        def build() -> TD3:
+            bridge = SB3VecEnv(envs)
+            bridge.action_space = self.policy.action_space  # which is what the library trains on
+            algorithm = _TD3(
+                _Policy,
+                bridge,
+                learning_rate=settings.learning_rate,
+                buffer_size=max(steps, 1) * width,
+                learning_starts=0,
+                batch_size=settings.batch_size,
+                gamma=settings.discount,
+                policy_kwargs=self._networks(),
+                device=self.device,
+            )
+            algorithm.agent = self
+            algorithm.remember(logs)
+            return algorithm
+
+        self.train(build, (steps - warm_up) * width, len(logs))
+
+    def act(self, observations: ArrayLike) -> Ids:
+        if not hasattr(self, "items"):
+            raise RuntimeError("call learn(envs) before act")
+        users, numbers = renumber(self.problem.users(observations), self.problem.n_users)
+        slates = np.empty((len(users), self.problem.slate_size), np.int64)
+        for start in range(0, len(users), _BLOCK):
+            slates[start : start + _BLOCK] = self.choose(users[start : start + _BLOCK], 0)
+        return slates[numbers]
+
+    @torch.no_grad()
+    def choose(self, users: Ids, noise: float) -> Ids:
+        """Each position in turn takes the near item that the critic likes best."""
+        k, critic = self.problem.slate_size, self.policy.critic
+        seen = torch.tensor(users, device=self.device)
+        vectors = directions(self.policy.actor(seen).numpy(force=True).reshape(len(users), k, -1))
+        if noise:
+            vectors += noise * self.rng.standard_normal(vectors.shape, np.float32)
+        near = self.retrieval.near(
+            vectors, self.settings.neighbours, self.problem.candidates, users
+        )
+        slates, count = near[:, :, 0].copy(), near.shape[2]
+        features = critic.extract_features(seen, critic.features_extractor)
+        features = features.repeat_interleave(count, dim=0)
+        for position in range(k if count > 1 else 0):
+            trials = np.repeat(self.items[slates][:, None], count, axis=1)
+            trials[:, :, position] = self.items[near[:, position]]
+            actions = torch.tensor(trials, device=self.device).view(len(features), -1)
+            values = critic.q_networks[0](torch.cat([features, actions], dim=1))
+            values = values.view(len(users), count).numpy(force=True)
+            if self.problem.repeats == "ignore":
+                values[
+                    (near[:, position, :, None] == slates[:, None, :position]).any(axis=2)
+                ] = -np.inf
+            slates[:, position] = near[np.arange(len(users)), position, values.argmax(axis=1)]
+        return slates
+
+    def _networks(self) -> dict[str, Any]:
+        return {"net_arch": [self.settings.hidden] * 2, "width": self.width}
+
+    def _play_at_random(self, envs: VectorEnv[Any, Any, Any], steps: int) -> Logs:
+        policy, (users, _), rows = Random(self.problem, seed=self.fresh_seed()), envs.reset(), []
+        for _ in range(steps):
+            following, rewards, _, _, info = envs.step(slates := policy.act(users))
+            rows.append((slates, info["clicks"], rewards, users))
+            users = following
+        columns = map(np.concatenate, zip(*rows, strict=True))
+        return Logs(*columns, n_items=self.problem.n_items, n_users=self.problem.n_users)
+
+
+class _Policy(TD3Policy):
+    """Its actor's vectors have unit length, as the items do that the critic has seen."""
+
+    def __init__(self, *arguments: Any, width: int, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+
+        def to_unit(_: Any, __: Any, vectors: Tensor) -> Tensor:
+            return normalize(vectors.view(len(vectors), -1, width), dim=2).flatten(1)
+
+        for actor in (self.actor, self.actor_target):
+            actor.mu[-1] = torch.nn.Identity()  # in place of the tanh, which would saturate
+            actor.mu.register_forward_hook(to_unit)
+
+
+class _TD3(TD3):
+    """It sends the environment slates, and learns from the vectors of their items."""
+
+    agent: Wolpertinger
+
+    def remember(self, logs: Logs) -> None:
+        assert self.replay_buffer
+        ends, infos = np.ones(self.n_envs), [dict[str, Any]()] * self.n_envs
+        for start in range(0, len(logs), self.n_envs):
+            rows = slice(start, start + self.n_envs)
+            users, vectors = logs.users[rows], self.agent.items[logs.slates[rows]]
+            self.replay_buffer.add(users, users, vectors, logs.rewards[rows], ends, infos)
+
+    def _sample_action(self, *_: Any, **__: Any) -> tuple[Array, Array]:
+        noise = self.agent.settings.noise * self._current_progress_remaining
+        slates = self.agent.choose(np.asarray(self._last_obs), noise)
+        return slates, self.agent.items[slates].reshape(len(slates), -1)

@@ -1,0 +1,102 @@
+"""The environments that an online agent gets. They count its budget, and hide the world."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import VectorEnv
+from numpy.typing import ArrayLike
+
+from slate_bench.errors import AgentError
+from slate_env import OneStepWorld, streams
+from slate_env.arrays import Array, Floats, Ids
+from slate_env.checks import whole_number
+from slate_env.envs.vector import SlateVectorEnv
+
+_BLOCK = 4096  # interactions that the world values at a time
+_POINTS = 20  # on the regret curve evenly, and as many evenly in the logarithm
+
+
+class BudgetSpent(BaseException):
+    """Ends `learn`. It is no `Exception`, so that an agent's own handlers let it pass."""
+
+
+class MeteredEnvs(VectorEnv[Any, Any, Any]):
+    """`remaining` is the number of interactions left. A step that needs more ends `learn`.
+
+    The harness chooses who arrives. So `reset` takes no seed, and gives the users who are waiting.
+    """
+
+    def __init__(
+        self, like: SlateVectorEnv, users: Ids, play: Callable[[Any], Any], budget: int
+    ) -> None:
+        self.num_envs, self.metadata, self.remaining = like.num_envs, like.metadata, budget
+        self.single_action_space, self.action_space = like.single_action_space, like.action_space
+        self.single_observation_space = like.single_observation_space
+        self.observation_space = like.observation_space
+        self._users, self._play = users, play
+
+    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        return self._users.copy(), {}
+
+    def step(self, actions: ArrayLike) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        users, rewards, terminated, truncated, info = self._play(actions)
+        self._users = users.copy()
+        self.remaining -= self.num_envs
+        return users, rewards, terminated, truncated, info
+
+
+class Meter:
+    """Plays an agent's slates, and keeps their true regret where the agent cannot see it."""
+
+    def __init__(
+        self, world: OneStepWorld, best_rewards: Callable[[Ids], Floats], budget: int, seed: int
+    ) -> None:
+        self._world, self._best_rewards, self._budget = world, best_rewards, budget
+        self._seed = int(streams.for_purpose(seed, "arrivals")[0]) >> 2
+        self._regrets: list[Floats] = []
+        self._pending: list[tuple[Array, Ids]] = []
+        self.spent = 0
+
+    def envs(self, num_envs: int) -> MeteredEnvs:
+        try:
+            whole_number("num_envs", num_envs, 1, self._budget)
+        except ValueError as error:
+            raise AgentError(str(error)) from None
+        self._envs = SlateVectorEnv(lambda: self._world, num_envs)
+        self._users, _ = self._envs.reset(seed=self._seed)
+        return MeteredEnvs(self._envs, self._users.copy(), self._play, self._budget)
+
+    def curve(self, final_regret: float) -> dict[str, list[float]]:
+        """Cumulative regret. What is left of the budget is played by the final policy."""
+        self._settle()
+        rest = np.full(self._budget - self.spent, final_regret)
+        totals = np.concatenate([*self._regrets, rest]).cumsum()
+        evenly = (
+            np.linspace(0, self._budget, _POINTS + 1)[1:],
+            np.geomspace(1, self._budget, _POINTS),
+        )
+        marks = np.unique(np.concatenate(evenly).round().clip(1).astype(np.int64))
+        return {
+            "interactions": marks.astype(float).tolist(),
+            "regret": totals[marks - 1].round(4).tolist(),
+        }
+
+    def _play(self, actions: ArrayLike) -> Any:
+        if self.spent + self._envs.num_envs > self._budget:
+            raise BudgetSpent
+        step = self._envs.step(actions)
+        self._pending.append((np.array(actions, np.int64), self._users))
+        self._users = step[0].copy()
+        self.spent += self._envs.num_envs
+        if len(self._pending) * self._envs.num_envs >= _BLOCK:
+            self._settle()
+        return step
+
+    def _settle(self) -> None:
+        if self._pending:
+            slates, users = map(np.concatenate, zip(*self._pending, strict=True))
+            self._regrets.append(
+                self._best_rewards(users) - self._world.expected_reward(slates, users)
+            )
+            self._pending = []

@@ -1,0 +1,138 @@
+"""A customer who is offered a set of items, and buys one of them or none."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from slate_env import streams as random
+from slate_env.arrays import Array, Bools, Floats, Ids
+from slate_env.best_set import best_set
+from slate_env.checks import real_number, whole_number
+from slate_env.compiled import kernel
+from slate_env.streams import Streams
+from slate_env.worlds.world import OneStepWorld, Optimum, Step
+
+MAX_PREFERENCES = 100_000_000  # n_users × n_items
+
+
+class AssortmentWorld(OneStepWorld):
+    """`SlateAssortment-v0`: offered the set S, a customer buys i with chance v_i / (1 + Σ_S v).
+
+    Spaces:
+        The action is `MultiDiscrete([n_items] * slate_size)`. Its different items are the set, so
+        a smaller set is a slate with repeats. The observation is the customer's segment.
+
+    Reward:
+        The price that was paid, or 0. The purchase is a click on the item's first place.
+
+    Episode end:
+        Terminated after one slate.
+
+    Arguments:
+        n_items, slate_size: 100 and 10 by default.
+        n_users: Segments of customers, each with preferences of its own. 1 by default.
+        preferences: v, (n_items,) or (n_users, n_items). By default, uniform from 0 to 1.
+        prices: r, (n_items,). By default, uniform from 0 to 1.
+        price_spread: Above 0, a sale pays r times a uniform draw within this distance of 1, and
+            `prices` is None, so that agents must learn the means.
+        world_seed: Fixes the preferences and the prices that are not given.
+    """
+
+    def __init__(
+        self,
+        n_items: int | None = None,
+        slate_size: int = 10,
+        n_users: int | None = None,
+        preferences: ArrayLike | None = None,
+        prices: ArrayLike | None = None,
+        price_spread: float = 0.0,
+        world_seed: int = 0,
+    ) -> None:
+        tastes = (
+            None if preferences is None else np.atleast_2d(_amounts("preference", preferences, 2))
+        )
+        means = None if prices is None else _amounts("price", prices, 1)
+        given = next((array for array in (tastes, means) if array is not None), None)
+        if n_items is None:
+            n_items = 100 if given is None else given.shape[-1]
+        if n_users is None:
+            n_users = 1 if tastes is None else len(tastes)
+        super().__init__(n_items, slate_size, n_users, "ignore")
+        whole_number("n_users × n_items", self.n_users * self.n_items, 1, MAX_PREFERENCES)
+        self.price_spread = real_number("price_spread", price_spread, 0, 1)
+        self.world_seed = whole_number("world_seed", world_seed, 0)
+        if tastes is None:
+            tastes = random.uniforms(random.for_purpose(world_seed, "tastes", n_users), n_items)
+        if means is None:
+            means = random.uniforms(random.for_purpose(world_seed, "prices"), n_items)[0]
+        if tastes.shape != (n_users, n_items) or means.shape != (n_items,):
+            raise ValueError(
+                f"expected preferences of shape ({n_users}, {n_items}) and prices of shape "
+                f"({n_items},), got {tastes.shape} and {means.shape}"
+            )
+        self.preferences, self.mean_prices = tastes, means
+        self.prices = None if self.price_spread else means.copy()
+
+    def optimum(self) -> Optimum:
+        slates = np.empty((self.n_users, self.slate_size), np.int64)
+        for tastes, slate in zip(self.preferences, slates, strict=True):
+            best_set(tastes, self.mean_prices, slate)
+        return Optimum(slates, self.expected_reward(slates, np.arange(self.n_users)), True)
+
+    def expected_reward(self, slates: ArrayLike, users: ArrayLike | None = None) -> Floats:
+        chances = self.click_probs(slates, users)
+        revenues: Floats = (chances * self.mean_prices[np.asarray(slates, np.int64)]).sum(axis=1)
+        return revenues
+
+    def _click_probs(self, slates: Ids, users: Ids) -> Floats:
+        return _purchase_probs(self.preferences, slates, users)
+
+    def _step(self, states: Array, slates: Ids, streams: Streams) -> Step:
+        chances, lots = self._click_probs(slates, states), random.uniforms(streams, 2)
+        clicks, rewards = _purchases(chances, lots, slates, self.mean_prices, self.price_spread)
+        return clicks, rewards, states, True, False
+
+
+def _amounts(what: str, values: ArrayLike, most_axes: int) -> Floats:
+    try:
+        array = np.array(values, float, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{what}s must be an array of numbers: {error}") from None
+    if not 1 <= array.ndim <= most_axes:
+        raise ValueError(f"{what}s must have one for each item, got shape {array.shape}")
+    if (bad := np.argwhere(~((array >= 0) & (array < 1e100)))).size:
+        raise ValueError(
+            f"the {what} of item {bad[0, -1]} must be finite and 0 or more, got {array[*bad[0]]}"
+        )
+    return array
+
+
+@kernel
+def _purchase_probs(preferences: Floats, slates: Ids, users: Ids) -> Floats:
+    chances = np.zeros(slates.shape)
+    for row in range(len(slates)):
+        total = 1.0
+        for position in range(slates.shape[1]):
+            weight = preferences[users[row], slates[row, position]]
+            for above in range(position):
+                weight *= slates[row, above] != slates[row, position]
+            chances[row, position] = weight
+            total += weight
+        for position in range(slates.shape[1]):
+            chances[row, position] /= total
+    return chances
+
+
+@kernel
+def _purchases(
+    chances: Floats, lots: Floats, slates: Ids, prices: Floats, spread: float
+) -> tuple[Bools, Floats]:
+    clicks, paid = np.zeros(slates.shape, np.bool_), np.zeros(len(slates))
+    for row in range(len(slates)):
+        left = lots[row, 0]
+        for position in range(slates.shape[1]):
+            left -= chances[row, position]
+            if left < 0:
+                clicks[row, position] = True
+                paid[row] = prices[slates[row, position]] * (1 + spread * (2 * lots[row, 1] - 1))
+                break
+    return clicks, paid
