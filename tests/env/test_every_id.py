@@ -43,6 +43,11 @@ PINNED = {
         3592,
         pytest.approx(3577.157509863, rel=1e-12),
     ),
+    "SlateAssortment-v0": (
+        [(0, "0000001000"), (0, "0000000000"), (0, "0000000000")],
+        pytest.approx(401.8766370395, rel=1e-12),
+        pytest.approx(409.1283440633, rel=1e-12),
+    ),
     "SlateResponse-v0": (
         [(1, "0111110011"), (2, "0000101011"), (2, "1110101101")],
         4821,
@@ -58,18 +63,24 @@ OTHER_VALUES = {
     "world_seed": 1,
     "n_users": 7,
     "model": MODEL,
+    "preferences": np.ones(20),
+    "prices": np.ones(20),
+    "price_spread": 0.5,
 }
 
 
-def play(env, seed=0, steps=30):
+def play(env, seed=0, steps=30, rewards=False):
     """Observations and clicks under a fixed policy, which repeats items and uses the last one."""
     n, k = env.action_space.nvec[0], len(env.action_space)
     record = []
     for step in range(steps):
         observation, _ = env.reset(seed=seed if step == 0 else None)
-        _, reward, _, _, info = env.step((step * 7 - np.arange(k) // 2) % n)
-        assert reward == info["clicks"].sum()
+        _, reward, _, _, info = env.step(slate := (step * 7 - np.arange(k) // 2) % n)
+        prices = env.unwrapped.world.prices
+        if not getattr(env.unwrapped.world, "price_spread", 0):
+            assert reward == (info["clicks"] * (1 if prices is None else prices[slate])).sum()
         record.append((int(observation), "".join(map(str, info["clicks"].astype(int)))))
+        record += [reward] * rewards
     return record
 
 
@@ -114,9 +125,8 @@ def test_each_argument_changes_behaviour(env_id, monkeypatch, tmp_path):
     monkeypatch.setattr(distilled, "_SLATES", 2000)
     env = gym.make(env_id, n_items=20)
     for name in inspect.signature(type(env.unwrapped.world)).parameters:
-        assert play(gym.make(env_id, **{"n_items": 20, name: OTHER_VALUES[name]})) != play(env), (
-            name
-        )
+        other = gym.make(env_id, **{"n_items": 20, name: OTHER_VALUES[name]})
+        assert play(other, rewards=True) != play(env, rewards=True), name
 
 
 @pytest.mark.parametrize(("n", "k"), [(1, 1), (1, 4), (5, 1)])

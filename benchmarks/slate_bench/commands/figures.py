@@ -1,4 +1,5 @@
 import json
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from tyro.conf import Positional, arg
 
 from slate_bench.commands.options import RunOptions
 from slate_bench.errors import UsageError
+from slate_bench.tasks import NamedTask
 from slate_env.checks import whole_number
 
 if TYPE_CHECKING:
@@ -22,9 +24,11 @@ class Figures(RunOptions):
     folder: Annotated[Positional[Path | None], arg(metavar="DIR")] = None
     """The results for the learning curves. By default, those that ship in the package."""
     seeds: Annotated[int, arg(metavar="N")] = 10
-    """For each value of β. These runs, and those of the latent space, are done now."""
+    """For each value of β, or size. These runs, and those of the latent space, are done now."""
     real_data: Annotated[Path | None, arg(metavar="LOGS")] = None
     """Draw figures 5 and 6 instead, from DIR's runs of the suite real-data and the model's logs."""
+    regret: bool = False
+    """Draw the online tasks' regret instead, and run the MNL agents at four sizes of catalogue."""
 
     def __call__(self) -> int:
         from slate_bench.paper import curves, latent, variety
@@ -35,6 +39,8 @@ class Figures(RunOptions):
         from slate_bench.terminal import say
 
         results = reference_results() if self.folder is None else read_folder(self.folder)
+        if self.regret:
+            return self._regret(build(results))
         if self.real_data:
             return self._real_data(build(results), self.real_data)
         if not any(result.run.task in curves.TASKS for result in results):
@@ -72,20 +78,41 @@ class Figures(RunOptions):
             print(self.out / "figures" / name)
         return 0
 
+    def _regret(self, leaderboard: "Leaderboard") -> int:
+        from slate_bench.paper import regret
+        from slate_bench.reporting.figures import save
+
+        if leaderboard.by_track().keys() <= {"offline"}:
+            raise UsageError(f"{self.folder} has no runs of online or assortment tasks")
+        save(regret.against_time(leaderboard), self.out / "figures" / "regret.png")
+        _, sweep = self._runs(regret.RULES, [regret.assortment_of(n) for n in regret.SIZES])
+        if any(place.row.failures for board in sweep.boards for place in board.places):
+            return 1
+        save(regret.against_the_bound(sweep), self.out / "figures" / "assortment-bound.png")
+        print(json.dumps(regret.slopes(sweep), indent=2))
+        return 0
+
     def _sweep(self, betas: tuple[float, ...]) -> "tuple[Entry, list[Row]]":
+        entry, sweep = self._runs([("list-cvae", {"beta": beta}) for beta in betas], ["sim-100"])
+        rows = [place.row for place in sweep.boards[0].places]
+        return entry, sorted(rows, key=lambda row: row.run.settings["beta"])
+
+    def _runs(
+        self, agents: Sequence[tuple[str, dict[str, object]]], tasks: Sequence[str | NamedTask]
+    ) -> "tuple[Entry, Leaderboard]":
+        """Of these agents with these settings. The entry is the last one's."""
         from slate_bench.entries import find_entry
         from slate_bench.reporting.leaderboard import build
         from slate_bench.running.executors import open_executor
         from slate_bench.running.job import make_job
         from slate_bench.running.runner import configure_all, run_jobs
 
-        seeds, found = range(whole_number("--seeds", self.seeds, 1, 1000)), find_entry("list-cvae")
+        seeds, jobs = range(whole_number("--seeds", self.seeds, 1, 1000)), []
         with closing(open_executor(self.jobs, self.scheduler)) as executor:
-            jobs = []
-            for beta in betas:
-                values = self.changed_settings() | {"beta": beta}
+            for name, changes in agents:
+                values, found = self.changed_settings() | changes, find_entry(name)
                 (entry,) = configure_all(executor, [found], values, self.device, self.timeout)
-                jobs += [make_job(entry, "sim-100", s, self.device, self.timeout) for s in seeds]
-            (board,) = build(run_jobs(executor, jobs, self.out, redo=False)).boards
-        rows = [place.row for place in board.places]
-        return entry, sorted(rows, key=lambda row: row.run.settings["beta"])
+                jobs += [
+                    make_job(entry, t, s, self.device, self.timeout) for t in tasks for s in seeds
+                ]
+            return entry, build(run_jobs(executor, jobs, self.out, redo=False))

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 import torch
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from threadpoolctl import threadpool_limits
 
 import slate_env
@@ -19,6 +20,7 @@ from slate_agents.list_cvae import ListCVAE
 from slate_bench.machine import describe_machine
 from slate_bench.speed.process import in_new_process
 from slate_bench.terminal import say, text_table
+from slate_env.bridges import SB3VecEnv
 from slate_env.fitting.context import fit_context_model
 from slate_env.fitting.descent import Dice, descend
 from slate_env.fitting.paper import fit_paper_model
@@ -103,6 +105,14 @@ def _cases() -> dict[str, Case]:
         cases[f"{env_id}: reset + step"] = _single(gym.make(env_id, **_SIZE))
         cases[f"{env_id}: step of 4,096"] = _batched(gym.make_vec(env_id, 4096, **_SIZE))
         cases[f"{env_id}: collect_logs"] = _logs(slate_env.make_world(env_id, **_SIZE), 1_000_000)
+    cases["SlateAssortment-v0: reset + step"] = _single(gym.make("SlateAssortment-v0", **_SIZE))
+    cases["SlateAssortment-v0: step of 4,096"] = _batched(
+        gym.make_vec("SlateAssortment-v0", 4096, **_SIZE)
+    )
+    cases["SB3VecEnv of 256"] = _for_sb3(SB3VecEnv(gym.make_vec("SlateSim-v0", 256, **_SIZE)))
+    cases["DummyVecEnv of 256"] = _for_sb3(
+        DummyVecEnv([lambda: gym.make("SlateSim-v0", **_SIZE)] * 256)
+    )
     fitted: dict[str, dict[str, Any]] = {  # the weights do not affect the speed
         "paper model": {"model": fit_paper_model(_short_logs(1000), steps=10)},
         "default model, 2 million items": {"model": _context_model(), "n_items": 2_000_000},
@@ -170,6 +180,12 @@ def _batched(envs: gym.vector.VectorEnv[Any, Any, Any]) -> Case:
     envs.action_space.seed(0)
     actions = itertools.cycle([envs.action_space.sample() for _ in range(8)])
     return Case(lambda: envs.step(next(actions)), envs.num_envs)
+
+
+def _for_sb3(envs: VecEnv) -> Case:
+    envs.reset()
+    actions = np.array([envs.action_space.sample() for _ in range(envs.num_envs)])
+    return Case(lambda: envs.step(actions), envs.num_envs)
 
 
 def _logs(world: slate_env.World, n_slates: int) -> Case:

@@ -1,0 +1,98 @@
+import contextlib
+import json
+
+import numpy as np
+import pytest
+
+import slate_bench
+from slate_agents import Agent
+from slate_bench.errors import AgentError
+from slate_bench.tasks import NamedTask, Task
+
+TASK = NamedTask(
+    "tiny", Task("SlateSimPersonal-v0", 1000, {"n_items": 9, "slate_size": 2}, "online")
+)
+WORLD = slate_bench.make_task(TASK, 0).world
+
+
+class Wanderer(Agent):
+    """It would go on for ever, swallows errors, and asks for other users."""
+
+    num_envs = 7
+    steps = 10**6
+
+    def learn(self, envs):
+        type(self).seen = seen = []
+        assert not hasattr(envs.unwrapped, "world")
+        for _ in range(self.steps):
+            users, _ = envs.reset(seed=0)
+            slates = self.rng.integers(9, size=(envs.num_envs, 2))
+            with contextlib.suppress(Exception):
+                envs.step(slates)
+                seen.append((slates.copy(), users, envs.remaining))
+                slates[:] = 0
+
+    def act(self, observations):
+        return np.tile([1, 2], (len(observations), 1))
+
+
+@pytest.mark.parametrize(("steps", "taken"), [(10**6, 142), (3, 3)])
+def test_an_agent_is_stopped_at_its_budget_and_pays_for_what_it_leaves(steps, taken, monkeypatch):
+    monkeypatch.setattr(Wanderer, "steps", steps)
+    row = slate_bench.evaluate(Wanderer, TASK, seeds=1)
+    assert (len(Wanderer.seen), Wanderer.seen[-1][2]) == (taken, 1000 - 7 * taken)
+    assert len({tuple(users) for _, users, _ in Wanderer.seen}) == taken
+    best, scores = WORLD.optimum().rewards, row.by_seed[0]
+    regrets = [
+        best[u] - WORLD.expected_reward([s], u)[0]
+        for slates, users, _ in Wanderer.seen
+        for s, u in zip(slates, users, strict=True)
+    ]
+    regrets += [scores.optimum - scores.score] * (1000 - 7 * taken)
+    marks = np.array(scores.regret["interactions"], int)
+    np.testing.assert_allclose(scores.regret["regret"], np.cumsum(regrets)[marks - 1], atol=1e-3)
+    assert row.cumulative_regret == pytest.approx(sum(regrets))
+
+
+def test_a_width_past_the_budget_is_refused(monkeypatch):
+    monkeypatch.setattr(Wanderer, "num_envs", 1001)
+    with pytest.raises(AgentError, match="num_envs must be a whole number from 1 to 1,000"):
+        slate_bench.evaluate(Wanderer, TASK, seeds=1)
+
+
+def test_regret_ranks_and_not_the_final_score():
+    def agent(during, after):
+        class Switcher(Agent):
+            num_envs = 100
+
+            def learn(self, envs):
+                while True:
+                    envs.step(during[envs.reset()[0]])
+
+            def act(self, observations):
+                return after[observations]
+
+        return Switcher
+
+    good, bad = WORLD.optimum().slates, np.zeros((50, 2), int)
+    late, early = (
+        slate_bench.evaluate(agent(*pair), TASK, 1) for pair in ((bad, good), (good, bad))
+    )
+    first, second = json.loads(slate_bench.compare(late, early, format="json"))
+    assert (first["cumulative_regret"], first["normalised"]) == (0, 1)
+    assert first["mean"] < second["mean"]
+    assert first["lead"] == pytest.approx(second["cumulative_regret"])
+
+
+def test_an_agent_runs_on_its_own_track(desk):
+    learner = desk.agent(
+        "fit, num_envs = Agent.fit, 50\ndef learn(self, envs): envs.step(envs.action_space.sample())"
+    )
+    table = desk(f"run --agent {learner} --seeds 1 --jobs 1").stdout
+    rows = json.loads(desk("report results --format json").stdout)
+    assert [row["task"] for row in rows] == ["sim-100-online", "sim-1000-online", "personal-online"]
+    assert "cumulative regret" in table
+    assert "Cumulative regret" in desk("report results --format html").stdout
+    for words in (f"--task sim-100 --agent {learner}", "--task sim-100-online --agent mnl-ucb"):
+        (line,) = desk(f"run {words} --jobs 1", status=2).stderr.splitlines()
+        assert "track, and" in line

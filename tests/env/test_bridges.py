@@ -1,0 +1,81 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from stable_baselines3.common.env_checker import check_env
+from stable_baselines3.common.vec_env import DummyVecEnv
+
+from slate_env.bridges import (
+    BoxAction,
+    OnePickPerStep,
+    SB3VecEnv,
+    VectorBoxAction,
+    VectorOnePickPerStep,
+)
+
+ID, SIZE = "SlateSimPersonal-v0", {"n_items": 6, "slate_size": 3, "n_users": 4}
+PAIRS = [
+    (lambda env: env, lambda envs: envs),
+    (BoxAction, VectorBoxAction),
+    (OnePickPerStep, VectorOnePickPerStep),
+]
+
+
+@pytest.mark.parametrize(("single", "batched"), PAIRS)
+@pytest.mark.parametrize("native", [True, False])
+def test_the_vec_env_equals_stable_baselines_own(single, batched, native):
+    makers = [lambda: gym.make(ID, **SIZE)] * 5
+    envs = (
+        gym.make_vec(ID, 5, **SIZE)
+        if native
+        else SyncVectorEnv(makers, autoreset_mode=AutoresetMode.SAME_STEP)
+    )
+    ours, theirs = SB3VecEnv(batched(envs)), DummyVecEnv([lambda: single(makers[0]())] * 5)
+    assert (ours.observation_space, ours.action_space) == (
+        theirs.observation_space,
+        theirs.action_space,
+    )
+    for each in (ours, theirs, ours.action_space):
+        each.seed(3)
+    np.testing.assert_equal(ours.reset(), theirs.reset())
+    for _ in range(7):
+        actions = np.array([ours.action_space.sample() for _ in range(5)])
+        np.testing.assert_equal(ours.step(actions), theirs.step(actions))
+    check_env(single(makers[0]()), skip_render_check=True)
+
+
+def test_a_vector_means_the_item_nearest_in_direction():
+    embeddings = [[1, 0], [0, 9], [-1, 0], [1, 1]]
+    action = np.array([0.1, 0.09, 0.1, 0.09, -1, 0.1])
+    for repeats, slate in {"allow": [3, 3, 2], "ignore": [3, 0, 2]}.items():
+        env = BoxAction(
+            gym.make("SlateSim-v0", n_items=4, slate_size=3, repeats=repeats), embeddings
+        )
+        assert env.action(action).tolist() == slate
+    with pytest.raises(ValueError, match="NaN"):
+        env.action(action * np.nan)
+    with pytest.raises(ValueError, match=r"shape \(6,\), got shape \(5,\)"):
+        env.action(action[1:])
+    with pytest.raises(ValueError, match=r"shape \(100, d\)"):
+        BoxAction(gym.make("SlateSim-v0"), embeddings)
+
+
+def test_picks_add_up_to_the_slate():
+    plain, picking = gym.make(ID, **SIZE), OnePickPerStep(gym.make(ID, **SIZE))
+    user, seen = plain.reset(seed=0)[0], picking.reset(seed=0)[0]
+    assert seen.tolist() == [user, 6, 6, 6]
+    with pytest.raises(ValueError, match="got 6"):
+        picking.step(6)
+    np.testing.assert_equal(picking.step(5), ([user, 5, 6, 6], 0, False, False, {}))
+    picking.step(0)
+    np.testing.assert_equal(picking.step(2)[1:], plain.step([5, 0, 2])[1:])
+
+
+def test_misuse_is_named():
+    for bridge in (SB3VecEnv, VectorOnePickPerStep):
+        with pytest.raises(ValueError, match="SAME_STEP"):
+            bridge(gym.make_vec(ID, 2, autoreset_mode=AutoresetMode.NEXT_STEP))
+    with pytest.raises(TypeError, match="make_vec"):
+        SB3VecEnv(gym.make(ID))
+    with pytest.raises(TypeError, match="whose action is a slate"):
+        BoxAction(gym.make("CartPole-v1"))
