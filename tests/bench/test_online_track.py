@@ -86,7 +86,7 @@ def test_regret_ranks_and_not_the_final_score():
 
 def test_an_agent_runs_on_its_own_track(desk):
     learner = desk.agent(
-        "fit, num_envs = Agent.fit, 50\ndef learn(self, envs): envs.step(envs.action_space.sample())"
+        "fit, num_envs = Agent.fit, 50\ndef learn(self, e): e.step(e.action_space.sample())"
     )
     table = desk(f"run --agent {learner} --seeds 1 --jobs 1").stdout
     rows = json.loads(desk("report results --format json").stdout)
