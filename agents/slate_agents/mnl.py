@@ -83,7 +83,7 @@ class MNLUCB(MNLBandit):
     @dataclass(frozen=True)
     class Settings(OnlineSettings):
         num_envs: int = 8
-        confidence: float = tunable(1.0, 0.02, 48.0, log=True)  # C; the proof's is 48
+        confidence: float = tunable(0.39, 0.02, 48.0, log=True)  # C; the proof's is 48
 
         def __post_init__(self) -> None:
             super().__post_init__()
@@ -115,9 +115,9 @@ class MNLThompson(MNLBandit):
     @dataclass(frozen=True)
     class Settings(OnlineSettings):
         num_envs: int = 8
-        prior_epochs: float = tunable(1.0, 0.3, 30.0, log=True)
-        prior_preference: float = tunable(1.0, 0.1, 3.0, log=True)  # purchases in each of those
-        evidence: float = tunable(1.0, 0.25, 8.0, log=True)  # what one epoch counts for
+        prior_epochs: float = tunable(30.0, 0.3, 30.0, log=True)
+        prior_preference: float = tunable(0.43, 0.1, 3.0, log=True)  # purchases in each of those
+        evidence: float = tunable(2.1, 0.25, 8.0, log=True)  # what one epoch counts for
 
         def __post_init__(self) -> None:
             super().__post_init__()

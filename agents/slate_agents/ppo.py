@@ -26,11 +26,11 @@ class PPO(SB3Agent):
     @dataclass(frozen=True)
     class Settings(OnlineSettings):
         num_envs: int = 64
-        rollout_steps: int = tunable(4, 2, 32, log=True)  # of each environment, for one update
+        rollout_steps: int = tunable(3, 2, 32, log=True)  # of each environment, for one update
         epochs: int = tunable(4, 1, 6)
-        learning_rate: float = tunable(0.003, 3e-4, 3e-2, log=True)
-        clip_range: float = tunable(0.2, 0.05, 0.8, log=True)
-        entropy: float = tunable(0.0, 0.0, 0.02)  # its weight in the loss
+        learning_rate: float = tunable(0.0047, 3e-4, 3e-2, log=True)
+        clip_range: float = tunable(0.28, 0.05, 0.8, log=True)
+        entropy: float = tunable(0.00046, 0.0, 0.02)  # its weight in the loss
         discount: float = 0.0
 
         def __post_init__(self) -> None:

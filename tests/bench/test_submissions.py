@@ -13,7 +13,7 @@ from slate_bench.reporting.leaderboard import build
 from slate_bench.suites import SUITES
 from slate_bench.tasks import TASKS
 
-(SUITE,) = SUITES["reference"]
+(SUITE,) = SUITES["offline"]
 EXACT = ["random", "oracle", "position-table"]
 
 
@@ -24,9 +24,11 @@ def shipped():
 
 
 def test_the_reference_is_whole_and_made_with_todays_tasks_and_defaults(shipped):
-    assert shipped.keys() == {(task, agent) for task in SUITE.tasks for agent in SUITE.agents}
+    parts = SUITES["reference"]
+    seeds = {(task, agent): p.seeds for p in parts for task in p.tasks for agent in p.agents}
+    assert shipped.keys() == seeds.keys()
     for (task, agent), row in shipped.items():
-        assert list(row.scores) == list(range(SUITE.seeds))
+        assert list(row.scores) == list(range(seeds[task, agent]))
         assert (row.run.definition, row.run.settings) == (
             TASKS[task],
             plain(agent_class(agent).Settings()),

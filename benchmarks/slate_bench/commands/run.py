@@ -1,5 +1,5 @@
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -98,7 +98,7 @@ class Run(ModelOptions, RunOptions):
         print(render(build(results, reference_results() if named else ())), end="")
         return 1 if failed else 0
 
-    def _plan(self, tracks: Iterable[str], task_for: Callable[..., NamedTask]) -> _Plan:
+    def _plan(self, tracks: Collection[str], task_for: Callable[..., NamedTask]) -> _Plan:
         suites = [self.suite] if self.suite else ["quick" if t == "offline" else t for t in tracks]
         plan = []
         for part in (part for suite in suites for part in SUITES[suite]):
@@ -113,9 +113,9 @@ class Run(ModelOptions, RunOptions):
                 tasks = [task_for(name) for name in self.task or part.tasks]
                 tasks = [task for task in tasks if task.definition.track == track]
             plan += [(part, tasks)] * bool(tasks)
-        planned = {task.name for _, tasks in plan for task in tasks}
-        for name in (name for name in self.task if name in TASKS and name not in planned):
-            raise UsageError(f"{self.suite} has no agents for the track of {name}")
+        planned = {task.definition.track for _, tasks in plan for task in tasks}
+        if self.task and (left := set(tracks) - planned):
+            raise UsageError(f"{self.suite} has no agents for the {min(left)} track")
         return plan
 
 
