@@ -37,10 +37,10 @@ class Wolpertinger(SB3Agent):
     @dataclass(frozen=True)
     class Settings(OnlineSettings):
         num_envs: int = 32  # and interactions for each update
-        hidden: int = tunable(128, 32, 192, log=True)
-        learning_rate: float = tunable(0.001, 1e-4, 1e-2, log=True)
-        noise: float = tunable(0.2, 0.02, 1.0, log=True)  # on each vector, falling linearly to 0
-        neighbours: int = tunable(5, 1, 20, log=True)  # that the critic chooses among
+        hidden: int = tunable(192, 32, 192, log=True)
+        learning_rate: float = tunable(0.0039, 1e-4, 1e-2, log=True)
+        noise: float = tunable(0.22, 0.02, 1.0, log=True)  # on each vector, falling linearly to 0
+        neighbours: int = tunable(9, 1, 20, log=True)  # that the critic chooses among
         batch_size: int = 128
         discount: float = 0.0
         embedding_steps: int = 1500
