@@ -26,6 +26,11 @@ def reordering_kernel(function: F) -> F:
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
 
 
+def long_kernel(function: F) -> F:
+    """A `kernel` that lets other threads work while it runs."""
+    return _compile(function, nogil=True)
+
+
 def _compile(function: F, **options: Any) -> F:
     try:
         return cast(F, numba.njit(cache=True, error_model="numpy", **options)(function))

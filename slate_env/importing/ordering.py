@@ -3,10 +3,10 @@
 import numpy as np
 
 from slate_env.arrays import Array, Bools, Ids
-from slate_env.compiled import kernel
+from slate_env.compiled import long_kernel
 
 
-@kernel
+@long_kernel
 def grouped_order(groups: Ids, keys: Array, ties: Array) -> Ids:
     """The rows by group, then key, then tie, then as they stand. Groups are numbered from 0."""
     ends = np.cumsum(np.bincount(groups))
@@ -26,7 +26,7 @@ def grouped_order(groups: Ids, keys: Array, ties: Array) -> Ids:
     return order
 
 
-@kernel
+@long_kernel
 def first_in_group(groups: Ids, items: Array) -> Bools:
     """Whether each row is the first of its item in its group. A group's rows are together."""
     last_group = np.full(items.max() + 1, -1)
@@ -37,7 +37,7 @@ def first_in_group(groups: Ids, items: Array) -> Bools:
     return first
 
 
-@kernel
+@long_kernel
 def in_whole_runs(groups: Ids, length: int) -> Bools:
     """Whether each row falls in a full run, when each group is cut into runs of this length."""
     whole, start = np.zeros(len(groups), np.bool_), 0
@@ -50,7 +50,7 @@ def in_whole_runs(groups: Ids, length: int) -> Bools:
     return whole
 
 
-@kernel
+@long_kernel
 def count_ties(order: Ids, groups: Ids, keys: Array, items: Array) -> tuple[int, int]:
     """Of the rows that follow another item in their group: those with its key, and all."""
     ties = followers = 0

@@ -1,5 +1,6 @@
 """Shop visits from a table with a row for each click."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -55,23 +56,22 @@ def read_visits(
             named = {role: name for role, name in reading.columns.items() if role in roles.required}
             roles = Roles(roles.required, ("bought",), named, _YOOCHOOSE_BUYS, named_or_usual=True)
             tables.append(stack.enter_context(reading.table(buys, roles, account)))
-        visits = numbered_groups(tables, "session")
-        items, item_ids = numbered_labels(tables, "item", reading.trim)
+        helper = stack.enter_context(ThreadPoolExecutor(1))  # the steps come in independent pairs
+        numbering = helper.submit(numbered_labels, tables, "item", reading.trim)
+        visits, (items, item_ids) = numbered_groups(tables, "session"), numbering.result()
+        real: Bools | slice = slice(None if buys else 0)
+        if "bought" in tables[-1]:
+            real = tables[-1].flags("bought")
+        matching = helper.submit(_bought, visits[0], items[0], visits[-1][real], items[-1][real])
         order = _order(table, visits[0], items[0], reading, account)
-        flags = table.flags("bought") if "bought" in table else np.zeros(len(table), np.bool_)
-        if buys and "bought" in tables[1]:
-            real = tables[1].flags("bought")
-            visits[1], items[1] = visits[1][real], items[1][real]
         market = numbered_labels([table], "market", True, False)[0] if "market" in table else None
-    del table, tables  # for the memory
-
-    buyers, goods = (visits[1], items[1]) if buys else (visits[0][flags], items[0][flags])
-    bought, unmatched = _bought(visits[0], items[0], buyers, goods)
+        bought, unmatched = matching.result()
+        ordered = helper.map(lambda column: column[order], (items[0], bought))
+        numbers, (clicked, bought) = visits[0][order], ordered
     if buys:
         account.add("dropped: purchases of an item that the visit never clicked", unmatched)
-    ordered = visits[0][order], items[0][order], bought[order]
-    account.add("visits", 1 + np.count_nonzero(ordered[0][1:] != ordered[0][:-1]))
-    return Visits(*ordered, item_ids, market[0][order] if market else None)
+    account.add("visits", 1 + np.count_nonzero(numbers[1:] != numbers[:-1]))
+    return Visits(numbers, clicked, bought, item_ids, market[0][order] if market else None)
 
 
 def _bought(visits: Ids, items: Array, buyers: Ids, goods: Array) -> tuple[Bools, int]:
