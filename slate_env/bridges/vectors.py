@@ -67,7 +67,7 @@ class _Decoder:
         if items.ndim != 2 or len(items) != n or not items.size or not np.isfinite(items).all():
             raise ValueError(f"embeddings must be finite and of shape ({n}, d), got {items.shape}")
         self._retrieval = Retrieval(directions(items))
-        self._repeats: Repeats = getattr(world, "repeats", "allow")
+        self._repeats: Repeats = "allow" if world is None else world.repeats
         self.space = spaces.Box(-1, 1, (self._k * items.shape[1],), np.float32)
 
     def slates(self, actions: ArrayLike, batch: tuple[int, ...]) -> Ids:
