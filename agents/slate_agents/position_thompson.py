@@ -22,7 +22,6 @@ class PositionThompson(OnlineAgent):
 
     @dataclass(frozen=True)
     class Settings(OnlineSettings):
-        num_envs: int = 16
         prior_clicks: float = tunable(2.1, 0.02, 5.0, log=True)
         prior_skips: float = tunable(5.0, 0.02, 5.0, log=True)
         evidence: float = tunable(3.5, 0.25, 4.0, log=True)  # what one response counts for

@@ -47,7 +47,7 @@ def train(
     stream: Streams,
 ) -> None:
     """One pass over these visits."""
-    longest = np.diff(corpus.starts).max()
+    longest = (corpus.starts[visits + 1] - corpus.starts[visits]).max()
     items, purchases = np.empty(longest, np.int64), np.empty(longest, np.int64)
     for done, visit in enumerate(visits):
         rate = float32(rules.first_rate + (rules.last_rate - rules.first_rate) * done / len(visits))

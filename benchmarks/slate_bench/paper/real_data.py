@@ -12,7 +12,7 @@ def figures(leaderboard: Leaderboard, logs: Logs) -> dict[str, Figure]:
     fitted = [board for board in leaderboard.boards if "model" in board.definition.arguments]
     whole = [board for board in fitted if board.definition.most_responses is None]
     whole.sort(key=lambda board: board.definition.arguments.get("n_items", 0))
-    limited = [board for board in fitted if board not in whole]
+    limited = [board for board in fitted if board.definition.most_responses is not None]
     limited.sort(key=lambda board: -(board.definition.most_responses or 0))
     found = {"responses.png": _histogram(logs)}
     for name, boards in {"real-data.png": whole, "generalisation.png": limited}.items():
