@@ -115,7 +115,7 @@ class MNLThompson(MNLBandit):
     @dataclass(frozen=True)
     class Settings(OnlineSettings):
         num_envs: int = 8
-        prior_epochs: float = tunable(30.0, 0.3, 30.0, log=True)
+        prior_epochs: float = tunable(30.0, 1.0, 300.0, log=True)
         prior_preference: float = tunable(0.43, 0.1, 3.0, log=True)  # purchases in each of those
         evidence: float = tunable(2.1, 0.25, 8.0, log=True)  # what one epoch counts for
 

@@ -22,9 +22,9 @@ class PositionThompson(OnlineAgent):
 
     @dataclass(frozen=True)
     class Settings(OnlineSettings):
-        prior_clicks: float = tunable(2.1, 0.02, 5.0, log=True)
-        prior_skips: float = tunable(5.0, 0.02, 5.0, log=True)
-        evidence: float = tunable(3.5, 0.25, 4.0, log=True)  # what one response counts for
+        prior_clicks: float = tunable(2.1, 0.1, 50.0, log=True)
+        prior_skips: float = tunable(5.0, 0.1, 50.0, log=True)
+        evidence: float = tunable(3.5, 0.5, 16.0, log=True)  # what one response counts for
 
         def __post_init__(self) -> None:
             super().__post_init__()
