@@ -5,6 +5,11 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from slate_env.arrays import Floats
+
 T = TypeVar("T")
 
 
@@ -25,6 +30,21 @@ def one_of(name: str, value: T, allowed: Collection[T]) -> T:
     if value not in list(allowed):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, got {value!r}")
     return value
+
+
+def amounts(what: str, values: ArrayLike, most_axes: int) -> Floats:
+    """A copy, with a number of 0 or more for each item along its last axis."""
+    try:
+        array = np.array(values, float, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{what}s must be an array of numbers: {error}") from None
+    if not 1 <= array.ndim <= most_axes:
+        raise ValueError(f"{what}s must have one for each item, got shape {array.shape}")
+    if (bad := np.argwhere(~((array >= 0) & (array < 1e100)))).size:
+        raise ValueError(
+            f"the {what} of item {bad[0, -1]} must be finite and 0 or more, got {array[*bad[0]]}"
+        )
+    return array
 
 
 def _span(low: float, high: float) -> str:

@@ -5,9 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slate_env.arrays import Array, Bools, Floats, Ids
+from slate_env.arrays import Array, Floats, Ids
+from slate_env.lazy import naming_the_extra
 
-_MOST_ROUNDS = 20_000
+with naming_the_extra():
+    from scipy.optimize import minimize
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import breadth_first_order
 
 
 class Preferences(NamedTuple):
@@ -33,42 +37,60 @@ def fit_preferences(
     if len(offers) != len(choices):
         raise ValueError(f"there are {len(offers):,} offers and {len(choices):,} choices")
     for case, (offer, choice) in enumerate(zip(offers, choices, strict=True)):
+        if isinstance(offer, str):
+            raise TypeError(f"each offer must be a list of items, got the text {offer!r}")
         items = dict.fromkeys([*offer, None] if outside is None else offer)
         if choice not in items:
-            raise ValueError(f"customer {case} chose {choice!r}, which was not on offer")
+            raise ValueError(
+                f"choices[{case}] is {choice!r}, which was not on offer among {list(items)[:10]}"
+            )
         rows += [(case, numbers.setdefault(item, len(numbers)), item == choice) for item in items]
     cases, offered, chosen = np.array(rows, np.int64).reshape(-1, 3).T
-    return _most_likely(list(numbers), cases, offered, chosen > 0)
-
-
-def _most_likely(names: list[Hashable], cases: Ids, items: Ids, chosen: Bools) -> Preferences:
-    """By minorise-maximise steps (Hunter, 2004), from a row for each offered item."""
-    wins = np.bincount(items[chosen], minlength=len(names))
-    _require_a_limit(names, cases, items, chosen, wins)
-    values = np.ones(len(names))
-    for _ in range(_MOST_ROUNDS):
-        before, totals = values, np.bincount(cases, values[items])
-        values = wins / np.bincount(items, 1 / totals[cases])
-        values /= values[0]
-        if np.allclose(values, before, rtol=1e-10, atol=0):
-            break
-    likelihood = np.log(values[items[chosen]] / np.bincount(cases, values[items])).sum()
+    names, winners = list(numbers), offered[chosen > 0]
+    _require_limits(names, winners[cases], offered)
+    values = _most_likely(cases, offered, np.bincount(winners, minlength=len(names)))
+    likelihood = np.log(values[winners] / np.bincount(cases, values[offered])).sum()
     return Preferences(names[1:], values[1:], float(likelihood))
 
 
-def _require_a_limit(
-    names: list[Hashable], cases: Ids, items: Ids, chosen: Bools, wins: Array
-) -> None:
-    """A preference is finite only if a chain of choices ranks the outside option above it."""
-    if not wins[0]:
-        raise ValueError(
-            f"no customer chose the outside option, {names[0]!r}, so there is no scale"
-        )
-    winners, bounded = items[chosen][cases], np.arange(len(names)) == 0
-    while not bounded[beaten := items[bounded[winners]]].all():
-        bounded[beaten] = True
-    if (free := np.flatnonzero(~bounded & (wins > 0))).size:
-        raise ValueError(
-            f"the choices set no limit to the preference for {names[free[0]]!r}: it was never "
-            "passed over for the outside option, or for an item that was"
-        )
+def _most_likely(cases: Ids, items: Ids, wins: Ids) -> Floats:
+    """By Newton's method on the log-preferences, from a row for each offered item."""
+
+    def shares(logs: Floats) -> tuple[Floats, Floats]:
+        values = (np.exp(logs - logs.max()) * (wins > 0))[items]
+        totals = np.bincount(cases, values)
+        return values / totals[cases], np.log(totals) + logs.max()
+
+    def loss(logs: Floats) -> tuple[float, Array]:
+        chances, log_totals = shares(logs)
+        return float(log_totals.sum() - wins @ logs), np.bincount(items, chances) - wins
+
+    def curvature(logs: Floats, direction: Floats) -> Array:
+        chances, along = shares(logs)[0], direction[items]
+        return np.bincount(items, chances * (along - np.bincount(cases, chances * along)[cases]))
+
+    first: Floats = np.zeros(len(wins))
+    found = minimize(loss, first, method="trust-ncg", jac=True, hessp=curvature, tol=1e-9)
+    values: Floats = np.exp(found.x - found.x[0]) * (wins > 0)
+    return values
+
+
+def _require_limits(names: list[Hashable], winners: Ids, losers: Ids) -> None:
+    """A preference is finite if a chain of choices ranks the outside option above its item.
+
+    It is above 0 if another chain ranks the item above the outside option.
+    """
+    if names[0] is not None and 0 not in losers:
+        raise ValueError(f"outside is {names[0]!r}, which is not among the items: {names[1:11]}")
+    if 0 not in winners:
+        hint = ": name the item that stands for no sale with outside=" * (names[0] is None)
+        raise ValueError(f"no customer chose the outside option, so there is no scale{hint}")
+    beats = csr_array((np.ones(len(winners)), (winners, losers)), (len(names),) * 2)
+    for graph, fault in (
+        (beats, "it was never passed over for the outside option, or for an item that was"),
+        (beats.T, "it was never chosen over the outside option. List that in every offer"),
+    ):
+        reached = breadth_first_order(graph, 0, return_predecessors=False)
+        if (free := np.setdiff1d(winners, reached)).size:
+            item = names[free[0]]
+            raise ValueError(f"the choices set no limit to the preference for {item!r}: {fault}")

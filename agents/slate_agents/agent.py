@@ -1,6 +1,7 @@
 """The contract that every agent meets."""
 
 import dataclasses
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self, SupportsFloat, TypeAlias
@@ -17,7 +18,7 @@ from slate_env.files import PathLike
 from slate_env.logs import Logs
 
 ProgressHook: TypeAlias = Callable[[int, int, Mapping[str, SupportsFloat]], None]
-_NOT_STATE = {"problem", "settings", "device", "on_progress", "_built"}
+_NOT_STATE = {"problem", "settings", "device", "on_progress", "num_envs", "_built"}
 
 
 class Agent(ABC):
@@ -37,7 +38,6 @@ class Agent(ABC):
 
     settings: Any
     transient: ClassVar[tuple[str, ...]] = ()  # attributes that `save` leaves out
-    num_envs: int = 1  # the width of the vector environment that the harness gives `learn`
 
     def __init__(
         self, problem: Problem, settings: Any = None, *, seed: int = 0, device: str = "cpu"
@@ -57,6 +57,11 @@ class Agent(ABC):
         self.borrowed_seconds = 0.0
         self.setup()
         self._built = set(vars(self))
+
+    @functools.cached_property
+    def num_envs(self) -> int:
+        """The width of the vector environment that `learn` gets: the setting of this name, or 1."""
+        return int(getattr(self.settings, "num_envs", 1))
 
     def setup(self) -> None:  # noqa: B027
         """Build networks here, so that `load` has them to put the saved weights in."""
@@ -93,7 +98,8 @@ class Agent(ABC):
                 raise TypeError(f"cannot save self.{name}: build networks in setup()")
         settings = plain(make_settings(self.Settings, plain(self.settings)))  # as `load` reads them
         header = {"agent": _target(type(self)), "settings": settings}
-        saving.write(path, header, {"problem": vars(self.problem), "state": state})
+        problem = {f.name: getattr(self.problem, f.name) for f in dataclasses.fields(self.problem)}
+        saving.write(path, header, {"problem": problem, "state": state})
 
     @classmethod
     def load(cls, path: PathLike, device: str = "cpu") -> Self:

@@ -3,10 +3,12 @@
 import dataclasses
 import hashlib
 import inspect
+import time
 
 import numpy as np
 import torch
 
+from slate_agents.agent import Agent
 from slate_env.arrays import Array
 from slate_env.fitting import descent, paper
 from slate_env.logs import Logs
@@ -16,6 +18,14 @@ from slate_env.response.model import ResponseModel
 from slate_env.retrieval import directions
 
 _PIECE = 10  # positions that one softmax covers, where a slate is too long for it
+
+
+def borrow_model(agent: Agent, logs: Logs, steps: int) -> ResponseModel:
+    """`response_model_of`, whose cost counts as the agent's training even if it was cached."""
+    start = time.perf_counter()
+    model = response_model_of(logs, steps, agent.device)
+    agent.borrowed_seconds += model.seconds - (time.perf_counter() - start)
+    return model
 
 
 def response_model_of(logs: Logs, steps: int, device: str) -> ResponseModel:

@@ -8,6 +8,10 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 
 
+def fresh_seed(rng: np.random.Generator, bits: int = 32) -> int:
+    return int(rng.integers(2**bits))
+
+
 @contextmanager
 def seeded_globals(seed: int) -> Iterator[None]:
     """Seed them for a block, and then put them back as they were."""

@@ -46,7 +46,7 @@ class MNLBandit(OnlineAgent):
         rows = np.arange(envs.num_envs)
         sets = np.full((envs.num_envs, self.problem.n_users, self.problem.slate_size), _CLOSED)
         bought = np.zeros(sets.shape)
-        for _ in self.rounds(envs.num_envs):
+        for _ in self.rounds(envs):
             if len(new := np.flatnonzero(sets[rows, users, 0] == _CLOSED)):
                 own = users[new]
                 sets[new, own] = self._best(self.hopes(own), self._prices(own))
@@ -83,7 +83,7 @@ class MNLUCB(MNLBandit):
     @dataclass(frozen=True)
     class Settings(OnlineSettings):
         num_envs: int = 8
-        confidence: float = tunable(0.39, 0.02, 48.0, log=True)  # C; the proof's is 48
+        confidence: float = tunable(0.46, 0.02, 48.0, log=True)  # C; the proof's is 48
 
         def __post_init__(self) -> None:
             super().__post_init__()

@@ -1,7 +1,6 @@
 """What the paper's agents share: embeddings, a network, and the loop that trains it."""
 
 import itertools
-import time
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +12,8 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from slate_agents.agent import Agent
-from slate_agents.embeddings import from_features, response_model_of
+from slate_agents.embeddings import borrow_model, from_features
+from slate_agents.generators import fresh_seed
 from slate_env.arrays import Ids
 from slate_env.checks import real_number, whole_number
 from slate_env.fitting.descent import Dice, Losses, descend, seeded_layers
@@ -94,13 +94,13 @@ class NeuralAgent(Agent):
         return USER_DIMENSIONS if self.problem.n_users > 1 else 0
 
     def setup(self) -> None:
-        with seeded_layers(self._fresh_seed()):
+        with seeded_layers(fresh_seed(self.rng, 63)):
             self.network = self.build().to(self.device)
 
     def fit(self, logs: Logs) -> None:
         logs, settings = self.problem.conform(logs), self.settings
         self._embed(logs)
-        dice, steps = Dice(self._fresh_seed(), self.device), settings.steps_for(len(logs))
+        dice, steps = Dice(fresh_seed(self.rng, 63), self.device), settings.steps_for(len(logs))
         objective, parameters = self.objective(logs, dice), self.network.parameters()
         for step, losses in descend(parameters, objective, steps, settings.learning_rate):
             self.progress(step, steps, **losses)
@@ -121,16 +121,11 @@ class NeuralAgent(Agent):
         if self.problem.item_features is not None:
             tables = from_features(self.problem.item_features, logs, self.rng)
         else:
-            start, steps = time.perf_counter(), _stretch(len(logs)) * self.settings.embedding_steps
-            model = response_model_of(logs, steps, self.device)
-            self.borrowed_seconds += model.seconds - (time.perf_counter() - start)
+            model = borrow_model(self, logs, _stretch(len(logs)) * self.settings.embedding_steps)
             self.response_model = model if model.slate_size == logs.slate_size else None
             tables = model.weights
         self.items = self.tensor(tables["items"])
         self.users = self.tensor(tables.get("users", np.empty((1, 0), np.float32)))
-
-    def _fresh_seed(self) -> int:
-        return int(self.rng.integers(2**63))
 
 
 def _stretch(n_slates: int) -> int:

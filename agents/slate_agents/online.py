@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
+
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
 from slate_agents.agent import Agent
 from slate_env.checks import whole_number
@@ -16,21 +19,22 @@ class OnlineSettings:
 
 
 class OnlineAgent(Agent):
-    settings: OnlineSettings
+    """A second `learn` goes on from what the first one learned."""
 
-    @property
-    def num_envs(self) -> int:  # type: ignore[override]
-        return self.settings.num_envs
-
-    def steps_of(self, num_envs: int) -> int:
-        """How many steps of that many environments the budget holds."""
+    def steps_of(self, envs: VectorEnv[Any, Any, Any]) -> int:
+        """How many steps of these environments the budget holds."""
         if self.problem.budget is None:
             raise ValueError("learn needs a budget: Problem.from_world(world, budget=…)")
-        return self.problem.budget // num_envs
+        native = not isinstance(envs.unwrapped, SyncVectorEnv | AsyncVectorEnv)
+        if not native or envs.metadata.get("autoreset_mode") is not AutoresetMode.SAME_STEP:
+            raise ValueError(
+                "learn needs what gym.make_vec gives by default: a native batch with SAME_STEP"
+            )
+        return self.problem.budget // envs.num_envs
 
-    def rounds(self, num_envs: int) -> Iterator[int]:
+    def rounds(self, envs: VectorEnv[Any, Any, Any]) -> Iterator[int]:
         """Counts those steps from 1, and reports each as progress."""
-        steps = self.steps_of(num_envs)
+        steps = self.steps_of(envs)
         for step in range(1, steps + 1):
             yield step
-            self.progress(step * num_envs, steps * num_envs)
+            self.progress(step * envs.num_envs, steps * envs.num_envs)

@@ -22,9 +22,9 @@ class PositionThompson(OnlineAgent):
 
     @dataclass(frozen=True)
     class Settings(OnlineSettings):
-        prior_clicks: float = tunable(2.1, 0.1, 50.0, log=True)
-        prior_skips: float = tunable(5.0, 0.1, 50.0, log=True)
-        evidence: float = tunable(3.5, 0.5, 16.0, log=True)  # what one response counts for
+        prior_clicks: float = tunable(7.5, 0.1, 50.0, log=True)
+        prior_skips: float = tunable(4.5, 0.1, 50.0, log=True)
+        evidence: float = tunable(16.0, 0.5, 16.0, log=True)  # what one response counts for
 
         def __post_init__(self) -> None:
             super().__post_init__()
@@ -42,7 +42,7 @@ class PositionThompson(OnlineAgent):
     def learn(self, envs: VectorEnv[Any, Any, Any]) -> None:
         users, _ = envs.reset()
         positions, weight = np.arange(self.problem.slate_size), self.settings.evidence
-        for _ in self.rounds(envs.num_envs):
+        for _ in self.rounds(envs):
             slates = self._best(self.rng.beta(self.clicks[users], self.skips[users]), users)
             cells = users[:, None], positions, slates
             users, _, _, _, info = envs.step(slates)

@@ -9,7 +9,7 @@ from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
 from stable_baselines3.common.policies import ActorCriticPolicy
 
-from slate_agents.generators import seeded_globals
+from slate_agents.generators import fresh_seed, seeded_globals
 from slate_agents.online import OnlineSettings
 from slate_agents.sb3 import SB3Agent
 from slate_agents.settings import tunable
@@ -49,7 +49,7 @@ class PPO(SB3Agent):
                 f"ppo has an output for each item at each position: {outputs:,} here, with "
                 f"{65 * outputs:,} weights, and its limit is {_MOST_OUTPUTS:,}. Use wolpertinger"
             )
-        with seeded_globals(self.fresh_seed()):
+        with seeded_globals(fresh_seed(self.rng)):
             spaces = problem.observation_space, problem.action_space
             self.policy = ActorCriticPolicy(*spaces, lambda _: 0.0).to(self.device)
 
@@ -68,7 +68,7 @@ class PPO(SB3Agent):
                 ent_coef=settings.entropy,
                 device=self.device,
             ),
-            self.steps_of(envs.num_envs) * envs.num_envs,
+            self.steps_of(envs) * envs.num_envs,
         )
 
     def act(self, observations: ArrayLike) -> Ids:

@@ -1,5 +1,6 @@
 """All that an agent is told about its task."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from slate_env.arrays import Array, Floats, Ids
 from slate_env.candidates import Candidates
-from slate_env.checks import one_of, whole_number
+from slate_env.checks import amounts, one_of, whole_number
 from slate_env.ids import as_ids
 from slate_env.logs import Logs
 from slate_env.worlds.world import MAX_ITEMS, MAX_SLATE_SIZE, MAX_USERS, Repeats, World
@@ -35,6 +36,10 @@ class Problem:
         one_of("repeats", self.repeats, ("allow", "ignore"))
         if self.candidates is not None:
             self.candidates.checked(self.n_items, self.n_users)
+        if self.prices is not None:
+            if (prices := amounts("price", self.prices, 1)).shape != (self.n_items,):
+                raise ValueError(f"prices needs one for each item, got shape {prices.shape}")
+            vars(self)["prices"] = prices
         if (features := self.item_features) is not None:
             if features.ndim != 2 or len(features) != self.n_items or not features.size:
                 raise ValueError(f"item_features needs a row for each item, got {features.shape}")
@@ -51,11 +56,11 @@ class Problem:
     def from_logs(cls, logs: Logs, repeats: Repeats = "allow") -> Self:
         return cls(logs.n_items, logs.slate_size, logs.n_users, repeats, len(logs))
 
-    @property
+    @functools.cached_property
     def action_space(self) -> "spaces.MultiDiscrete[np.int64]":
         return spaces.MultiDiscrete([self.n_items] * self.slate_size)
 
-    @property
+    @functools.cached_property
     def observation_space(self) -> spaces.Space[Any]:
         return spaces.Discrete(self.n_users)
 

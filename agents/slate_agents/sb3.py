@@ -7,7 +7,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.policies import BasePolicy
 
-from slate_agents.generators import seeded_globals
+from slate_agents.generators import fresh_seed, seeded_globals
 from slate_agents.online import OnlineAgent
 
 
@@ -15,20 +15,22 @@ class SB3Agent(OnlineAgent):
     """`setup` builds `policy`, which `train` puts in the algorithm's hands."""
 
     policy: BasePolicy
+    trained = False
 
     def train(self, build: Callable[[], BaseAlgorithm], steps: int, done_before: int = 0) -> None:
         """For this many interactions. The library draws from the global generators."""
-        with seeded_globals(self.fresh_seed()):
+        with seeded_globals(fresh_seed(self.rng)):
             algorithm = build()
-            self.policy = algorithm.policy
+            if self.trained:
+                algorithm.policy.load_state_dict(self.policy.state_dict())
+            self.policy, self.trained = algorithm.policy, True
             algorithm.set_logger(Logger(None, []))
+            # The library would finish a rollout past the budget, and learns nothing from a cut one.
+            rollout = algorithm.n_envs * getattr(algorithm, "n_steps", 1)
 
             def report(*_: Any) -> bool:
                 self.progress(done_before + algorithm.num_timesteps, done_before + steps)
-                return algorithm.num_timesteps < steps
+                return algorithm.num_timesteps < steps or not steps % rollout
 
             if steps:
                 algorithm.learn(steps, report, log_interval=None)  # type: ignore[arg-type]
-
-    def fresh_seed(self) -> int:
-        return int(self.rng.integers(2**32))

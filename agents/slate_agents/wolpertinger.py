@@ -15,8 +15,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from slate_agents.baselines import Random
-from slate_agents.embeddings import response_model_of
-from slate_agents.generators import seeded_globals
+from slate_agents.embeddings import borrow_model
+from slate_agents.generators import fresh_seed, seeded_globals
 from slate_agents.online import OnlineSettings
 from slate_agents.sb3 import SB3Agent
 from slate_agents.settings import tunable
@@ -61,7 +61,7 @@ class Wolpertinger(SB3Agent):
         features, k = self.problem.item_features, self.problem.slate_size
         self.width = ITEM_DIMENSIONS if features is None else int(features.shape[1])
         box = spaces.Box(-1, 1, (k * self.width,), np.float32)
-        with seeded_globals(self.fresh_seed()):
+        with seeded_globals(fresh_seed(self.rng)):
             policy = _Policy(self.problem.observation_space, box, lambda _: 0.0, **self._networks())
         self.policy = policy.to(self.device)
 
@@ -71,15 +71,13 @@ class Wolpertinger(SB3Agent):
 
     def learn(self, envs: VectorEnv[Any, Any, Any]) -> None:
         settings, features, width = self.settings, self.problem.item_features, envs.num_envs
-        steps = self.steps_of(width)
-        warm_up = max(steps // (10 if features is None else 100), 1)
+        steps = self.steps_of(envs)
+        warm_up = max(steps // (10 if features is None and not self.trained else 100), 1)
         logs = self._play_at_random(envs, warm_up)
-        if features is None:
-            features = response_model_of(logs, settings.embedding_steps, self.device).weights[
-                "items"
-            ]
-        self.items = directions(features.astype(np.float32))
-        vars(self).pop("retrieval", None)
+        if not self.trained:
+            if features is None:
+                features = borrow_model(self, logs, settings.embedding_steps).weights["items"]
+            self.items = directions(features.astype(np.float32))
 
         def build() -> TD3:
             bridge = SB3VecEnv(envs)
@@ -141,7 +139,7 @@ class Wolpertinger(SB3Agent):
         return {"net_arch": [self.settings.hidden] * 2, "width": self.width}
 
     def _play_at_random(self, envs: VectorEnv[Any, Any, Any], steps: int) -> Logs:
-        policy, (users, _), rows = Random(self.problem, seed=self.fresh_seed()), envs.reset(), []
+        policy, (users, _), rows = Random(self.problem, seed=fresh_seed(self.rng)), envs.reset(), []
         for _ in range(steps):
             following, rewards, _, _, info = envs.step(slates := policy.act(users))
             rows.append((slates, info["clicks"], rewards, users))

@@ -11,3 +11,6 @@ class AgentError(Exception):
     def __init__(self, cause: str, traceback: str = "") -> None:
         super().__init__(cause, traceback)
         self.cause, self.traceback = cause, traceback
+
+    def __str__(self) -> str:
+        return self.cause

@@ -46,7 +46,7 @@ def _require_whole(row: Row) -> None:
             world_of(find_task(row.run.task), seed), seed, row.run.definition.scored_slates
         )
         if not np.allclose(
-            (scores.optimum, scores.uniform), (judge.optimum()[0], judge.uniform_score())
+            (scores.optimum, scores.uniform), (judge.whole_optimum()[0], judge.uniform_score())
         ):
             raise UsageError(
                 f"seed {seed} records another optimum or uniform score than its world has"

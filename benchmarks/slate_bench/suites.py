@@ -61,6 +61,10 @@ SUITES = {
 }
 
 
+def suite_of_track(track: str) -> str:
+    return "quick" if track == "offline" else track
+
+
 def reference_seeds(agent: str, task: str) -> range:
     """Those that ship. The slowest agents have fewer."""
     parts = (p for p in SUITES["reference"] if agent in p.agents and task in p.tasks)

@@ -76,7 +76,8 @@ class _Draft:
         if not isinstance(users, spaces.Discrete):
             raise TypeError(f"expected an environment that observes a user's id, got {users}")
         seen = spaces.MultiDiscrete([users.n, *[self._n + 1] * self._k])
-        self.spaces: tuple[spaces.Space[Any], spaces.Space[Any]] = seen, spaces.Discrete(self._n)
+        picks = spaces.Discrete(self._n, seed=slates.np_random)  # repeats if the slates' samples do
+        self.spaces: tuple[spaces.Space[Any], spaces.Space[Any]] = seen, picks
         self.seen: Ids = np.zeros((*batch, 1 + self._k), np.int64)
         self._filled: int | None = None
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from slate_env.arrays import Array
@@ -38,10 +38,8 @@ class SB3VecEnv(VecEnv):
         infos = [{"TimeLimit.truncated": cut} for cut in (truncated & ~terminated).tolist()]
         if dones.any():
             _spread(info["final_obs"], dones, "terminal_observation", infos)
-        for part in (info.get("final_info", {}), info):
-            for name in part:
-                if f"_{name}" in part and not name.startswith("final_"):
-                    _spread(part[name], part[f"_{name}"], name, infos)
+        _spread_all(info.get("final_info", {}), infos)
+        _spread_all(info, infos)
         return observations, rewards.astype(np.float32), dones, infos
 
     def close(self) -> None:
@@ -52,12 +50,11 @@ class SB3VecEnv(VecEnv):
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         """The batch is one object, so each index gives the same value."""
-        owner = self.envs if hasattr(self.envs, attr_name) else self.envs.unwrapped
-        return [getattr(owner, attr_name) for _ in self._get_indices(indices)]
+        return [getattr(self._owner(attr_name), attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         self._require_all(indices)
-        setattr(self.envs, attr_name, value)
+        setattr(self._owner(attr_name), attr_name, value)
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
@@ -70,13 +67,35 @@ class SB3VecEnv(VecEnv):
     ) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
+    def _owner(self, attr_name: str) -> object:
+        """The outermost wrapper that has the attribute, or else the environment itself."""
+        owner = self.envs
+        while isinstance(owner, VectorWrapper) and not hasattr(owner, attr_name):
+            owner = owner.env
+        return owner
+
     def _require_all(self, indices: VecEnvIndices) -> None:
         if len(set(self._get_indices(indices))) != self.num_envs:
             raise ValueError("the batch is one object, so this cannot be done to a part of it")
 
 
+def _spread_all(info: dict[str, Any], infos: list[dict[str, Any]]) -> None:
+    for name, values in info.items():
+        if f"_{name}" in info and not name.startswith("final_"):
+            _spread(values, info[f"_{name}"], name, infos)
+
+
 def _spread(values: Any, mask: Array, name: str, infos: list[dict[str, Any]]) -> None:
-    if isinstance(values, np.ndarray):
-        for own, value, present in zip(infos, values, mask.tolist(), strict=False):
-            if present:
-                own[name] = value
+    rows = _rows(values, len(infos))
+    for own, value, present in zip(infos, rows, mask.tolist(), strict=True):
+        if present:
+            own[name] = value
+
+
+def _rows(values: Any, count: int) -> Any:
+    """A value for each environment, from an array or from a dict of them with its masks."""
+    if not isinstance(values, dict):
+        return values
+    parts = {name: _rows(part, count) for name, part in values.items() if name[0] != "_"}
+    masks = {name: values.get(f"_{name}", [True] * count) for name in parts}
+    return [{name: parts[name][i] for name in parts if masks[name][i]} for i in range(count)]

@@ -1,51 +1,118 @@
 """The action as one vector for each position, for algorithms such as SAC and TD3."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector import VectorActionWrapper, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorActionWrapper, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
 from slate_env import streams as random
 from slate_env.arrays import Array, Ids
+from slate_env.checks import one_of
 from slate_env.retrieval import Retrieval, directions
 from slate_env.worlds.world import Repeats
 
 _DIMENSIONS = 8  # of the vectors for items that have none
 
 
-class BoxAction(gym.ActionWrapper[Any, Any, Any], gym.utils.RecordConstructorArgs):
-    """The action is a `Box` of k·d numbers. Each position shows the item nearest in direction.
+class Catalogue(Protocol):
+    """What a world and an agent's `problem` both say."""
 
-    `embeddings` is (n, d). By default it is the world's `item_features`, and where it has none,
-    fixed random vectors. Under `repeats="ignore"`, a position skips the items above it.
+    @property
+    def n_items(self) -> int: ...
+    @property
+    def slate_size(self) -> int: ...
+    @property
+    def repeats(self) -> Repeats: ...
+    @property
+    def item_features(self) -> Array | None: ...
+
+
+class BoxDecoder:
+    """From k·d numbers to a slate: each position shows the item nearest in direction.
+
+    Args:
+        catalogue: A world, or an agent's `problem`.
+        embeddings: (n, d). By default the `item_features`, or else fixed random vectors.
+        repeats: With "ignore", a position skips the items above it. By default, the catalogue's.
     """
 
-    def __init__(self, env: gym.Env[Any, Any], embeddings: ArrayLike | None = None) -> None:
-        gym.utils.RecordConstructorArgs.__init__(self, embeddings=embeddings)
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        embeddings: ArrayLike | None = None,
+        repeats: Repeats | None = None,
+    ) -> None:
+        n, self._k = catalogue.n_items, catalogue.slate_size
+        if embeddings is None:
+            embeddings = catalogue.item_features
+        if embeddings is None:
+            embeddings = random.uniforms(random.for_purpose(0, "box", n), _DIMENSIONS) - 0.5
+        items = np.asarray(embeddings, np.float32)
+        if items.ndim != 2 or len(items) != n or not items.size or not np.isfinite(items).all():
+            raise ValueError(f"embeddings must be finite and of shape ({n}, d), got {items.shape}")
+        self._retrieval, self._d = Retrieval(directions(items)), items.shape[1]
+        self._repeats: Repeats = one_of(
+            "repeats", repeats or catalogue.repeats, ("allow", "ignore")
+        )
+        self.width = self._k * self._d
+
+    def __call__(self, actions: ArrayLike) -> Ids:
+        """(..., k) item ids for (..., k·d) numbers."""
+        vectors: Array = np.asarray(actions, np.float32)
+        if vectors.shape[-1:] != (self.width,):
+            shape = (*vectors.shape[:-1], self.width)
+            raise ValueError(f"expected an action of shape {shape}, got shape {vectors.shape}")
+        if not np.isfinite(vectors).all():
+            raise ValueError("the action holds a NaN or an infinity")
+        slates = self._retrieval.slates(vectors.reshape(-1, self._k, self._d), self._repeats)
+        return slates.reshape(*vectors.shape[:-1], self._k)
+
+
+class BoxAction(gym.ActionWrapper[Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """The action is a `Box` of k·d numbers. The arguments are those of `BoxDecoder`."""
+
+    def __init__(
+        self,
+        env: gym.Env[Any, Any],
+        embeddings: ArrayLike | None = None,
+        repeats: Repeats | None = None,
+    ) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, embeddings=embeddings, repeats=repeats)
         super().__init__(env)
-        self._decoder = _Decoder(env.action_space, env.unwrapped, embeddings)
-        self.action_space = self._decoder.space
+        slate_shape(env.action_space)
+        self._decode = BoxDecoder(env.get_wrapper_attr("world"), embeddings, repeats)
+        self.action_space = _box(self._decode.width, env.action_space)
 
     def action(self, action: ArrayLike) -> Ids:
-        slate: Ids = self._decoder.slates(action, ())[0]
-        return slate
+        return self._decode(action)
 
 
 class VectorBoxAction(VectorActionWrapper):
     """`BoxAction` for a vector environment."""
 
-    def __init__(self, env: VectorEnv[Any, Any, Any], embeddings: ArrayLike | None = None) -> None:
+    def __init__(
+        self,
+        env: VectorEnv[Any, Any, Any],
+        embeddings: ArrayLike | None = None,
+        repeats: Repeats | None = None,
+    ) -> None:
         super().__init__(env)
-        self._decoder = _Decoder(env.single_action_space, env.unwrapped, embeddings)
-        self.single_action_space = self._decoder.space
+        slate_shape(env.single_action_space)
+        inner: Any = env.unwrapped
+        if isinstance(inner, SyncVectorEnv | AsyncVectorEnv):
+            catalogue = inner.get_attr("world")[0]
+        else:  # the harness's environments hide their world
+            catalogue = inner.problem if hasattr(inner, "problem") else inner.world
+        self._decode = BoxDecoder(catalogue, embeddings, repeats)
+        self.single_action_space = _box(self._decode.width, env.single_action_space)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
     def actions(self, actions: Any) -> Any:
-        return self._decoder.slates(actions, (self.num_envs,))
+        return self._decode(actions)
 
 
 def slate_shape(space: spaces.Space[Any]) -> tuple[int, int]:
@@ -55,27 +122,6 @@ def slate_shape(space: spaces.Space[Any]) -> tuple[int, int]:
     return int(space.nvec[0]), len(space.nvec)
 
 
-class _Decoder:
-    def __init__(self, space: spaces.Space[Any], env: object, embeddings: ArrayLike | None) -> None:
-        n, self._k = slate_shape(space)
-        world = getattr(env, "world", None)
-        if embeddings is None:
-            embeddings = getattr(world, "item_features", None)
-        if embeddings is None:
-            embeddings = random.uniforms(random.for_purpose(0, "box", n), _DIMENSIONS) - 0.5
-        items = np.asarray(embeddings, np.float32)
-        if items.ndim != 2 or len(items) != n or not items.size or not np.isfinite(items).all():
-            raise ValueError(f"embeddings must be finite and of shape ({n}, d), got {items.shape}")
-        self._retrieval = Retrieval(directions(items))
-        self._repeats: Repeats = "allow" if world is None else world.repeats
-        self.space = spaces.Box(-1, 1, (self._k * items.shape[1],), np.float32)
-
-    def slates(self, actions: ArrayLike, batch: tuple[int, ...]) -> Ids:
-        vectors: Array = np.asarray(actions, np.float32)
-        if vectors.shape != (shape := (*batch, *self.space.shape)):
-            raise ValueError(f"expected an action of shape {shape}, got shape {vectors.shape}")
-        if not np.isfinite(vectors).all():
-            raise ValueError("the action holds a NaN or an infinity")
-        return self._retrieval.slates(
-            vectors.reshape(-1, self._k, shape[-1] // self._k), self._repeats
-        )
+def _box(width: int, slates: spaces.Space[Any]) -> spaces.Box:
+    """Its samples repeat if those of `slates` do."""
+    return spaces.Box(-1, 1, (width,), np.float32, seed=slates.np_random)

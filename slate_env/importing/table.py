@@ -13,6 +13,7 @@ from slate_env.importing import times
 from slate_env.importing.sources import FAULTS, Source
 
 _GROUPS = ("slate", "session", "case")  # ids that are many, and only tie rows together
+_MISSING = r"(?i)^(#?n/?a|nan|null|none|-?inf(inity)?|#[a-z/0]+[!?]|\\N)$"  # as tools write a gap
 _YES, _NO = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
 
 
@@ -118,6 +119,10 @@ class Table:
         """Each id as a number, where it is written as one, and as text otherwise."""
         numbers, texts = self._frame[role], self._frame[f"{role} text"]
         self.require(role, numbers.is_not_null() | texts.is_not_null(), "an id")
+        if texts.null_count() < len(texts):
+            names = texts.unique().cast(pl.String)
+            if len(gaps := names.filter(names.str.contains(_MISSING))):
+                self.require(role, ~texts.is_in(gaps.to_list()).fill_null(False), "an id")
         return numbers, texts
 
     def _compact(self, role: str) -> list[pl.Expr]:

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from slate_env import streams as random
 from slate_env.arrays import Array, Bools, Floats, Ids
 from slate_env.best_set import best_set
-from slate_env.checks import real_number, whole_number
+from slate_env.checks import amounts, real_number, whole_number
 from slate_env.compiled import kernel
 from slate_env.streams import Streams
 from slate_env.worlds.world import OneStepWorld, Optimum, Step
@@ -48,9 +48,9 @@ class AssortmentWorld(OneStepWorld):
         world_seed: int = 0,
     ) -> None:
         tastes = (
-            None if preferences is None else np.atleast_2d(_amounts("preference", preferences, 2))
+            None if preferences is None else np.atleast_2d(amounts("preference", preferences, 2))
         )
-        means = None if prices is None else _amounts("price", prices, 1)
+        means = None if prices is None else amounts("price", prices, 1)
         given = next((array for array in (tastes, means) if array is not None), None)
         if n_items is None:
             n_items = 100 if given is None else given.shape[-1]
@@ -90,20 +90,6 @@ class AssortmentWorld(OneStepWorld):
         chances, lots = self._click_probs(slates, states), random.uniforms(streams, 2)
         clicks, rewards = _purchases(chances, lots, slates, self.mean_prices, self.price_spread)
         return clicks, rewards, states, True, False
-
-
-def _amounts(what: str, values: ArrayLike, most_axes: int) -> Floats:
-    try:
-        array = np.array(values, float, order="C")
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{what}s must be an array of numbers: {error}") from None
-    if not 1 <= array.ndim <= most_axes:
-        raise ValueError(f"{what}s must have one for each item, got shape {array.shape}")
-    if (bad := np.argwhere(~((array >= 0) & (array < 1e100)))).size:
-        raise ValueError(
-            f"the {what} of item {bad[0, -1]} must be finite and 0 or more, got {array[*bad[0]]}"
-        )
-    return array
 
 
 @kernel

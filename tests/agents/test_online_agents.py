@@ -56,6 +56,28 @@ def test_it_learns_each_users_items_and_saves_them(name, device, tmp_path):
     assert agent.act(np.empty(0, int)).shape == (0, 2)
 
 
+@pytest.mark.parametrize("name", SHORT)
+def test_a_loaded_agent_learns_on_from_where_it_was(name, tmp_path):
+    on_tastes(name, "cpu").save(tmp_path / "agent.safetensors")
+    agent, users = Agent.load(tmp_path / "agent.safetensors"), np.arange(3)
+    agent.problem = Problem.from_world(Tastes(), 128)
+    agent.learn(SlateVectorEnv(Tastes, agent.num_envs))
+    assert (agent.act(users) // 3 == users[:, None]).all()
+    with pytest.raises(ValueError, match="SAME_STEP"):
+        agent.learn(SlateVectorEnv(Tastes, 2, "NextStep"))
+
+
+def test_ppo_learns_from_its_last_rollout():
+    still, moved = (trained("ppo", Tastes(), 128, learning_rate=rate) for rate in (0, 0.01))
+    assert not torch.equal(still.policy.action_net.bias, moved.policy.action_net.bias)
+
+
+@pytest.mark.parametrize(("prices", "message"), [([1] * 9, "shape"), ([1, -2], "item 1.*-2")])
+def test_a_problems_prices_are_checked(prices, message):
+    with pytest.raises(ValueError, match=message):
+        Problem(2, 1, prices=prices)
+
+
 @pytest.mark.parametrize("name", [*SHORT, *MNL])
 def test_it_repeats_under_its_seed_and_leaves_global_generators_alone(name):
     world = make_world("SlateAssortment-v0", n_items=30, slate_size=3, n_users=2)

@@ -1,4 +1,5 @@
 import contextlib
+import dataclasses
 import json
 
 import numpy as np
@@ -8,6 +9,9 @@ import slate_bench
 from slate_agents import Agent
 from slate_bench.errors import AgentError
 from slate_bench.tasks import NamedTask, Task
+from slate_env import collect_logs, make_world
+from slate_env.bridges import BoxDecoder, VectorBoxAction, VectorOnePickPerStep
+from slate_env.fitting.world import fit_world
 
 TASK = NamedTask(
     "tiny", Task("SlateSimPersonal-v0", 1000, {"n_items": 9, "slate_size": 2}, "online")
@@ -96,3 +100,34 @@ def test_an_agent_runs_on_its_own_track(desk):
     for words in (f"--task sim-100 --agent {learner}", "--task sim-100-online --agent mnl-ucb"):
         (line,) = desk(f"run {words} --jobs 1", status=2).stderr.splitlines()
         assert "track, and" in line
+
+
+def test_a_bridge_in_the_harness_decodes_as_outside_it_and_its_samples_repeat():
+    task = NamedTask("few", Task("SlateAssortment-v0", 40, {"slate_size": 4}, "assortment"))
+    world, ones = slate_bench.make_task(task, 0).world, np.ones((10, 32))
+
+    class Sampler(Agent):
+        @dataclasses.dataclass(frozen=True)
+        class Settings:
+            num_envs: int = 10
+
+        def learn(self, envs):
+            for each in (envs, VectorOnePickPerStep(envs), boxed := VectorBoxAction(envs)):
+                each.reset()
+                each.step(each.action_space.sample())
+            assert np.array_equal(boxed.actions(ones), BoxDecoder(world)(ones))
+
+        def act(self, observations):
+            return np.tile(self.problem.action_space.sample(), (len(observations), 1))
+
+    first, second = (slate_bench.evaluate(Sampler, task, 1).by_seed[0] for _ in range(2))
+    assert first.regret == second.regret
+
+
+def test_the_oracle_has_no_regret_where_only_a_sample_of_users_is_searched(tmp_path):
+    world = make_world("SlateSimPersonal-v0", n_items=4, slate_size=2, n_users=300)
+    fit_world(collect_logs(world, 20_000), exploit_check=False, steps=2).model.save(
+        path := tmp_path / "many.safetensors"
+    )
+    row = slate_bench.evaluate("oracle", slate_bench.fitted_task(path, online=True), seeds=1)
+    assert row.cumulative_regret == pytest.approx(0, abs=1e-3)

@@ -51,6 +51,16 @@ def test_a_neural_agents_rerun_agrees_on_the_same_kind_of_machine(shipped, agent
     assert (again.score, again.curve) == (first.scores.score, first.scores.curve)
 
 
+@pytest.mark.parametrize(
+    ("agent", "task"), [("position-thompson", "sim-1000-online"), ("mnl-ucb", "assortment")]
+)
+def test_an_online_rerun_agrees_with_the_reference(shipped, agent, task):
+    again = slate_bench.evaluate(agent, task, seeds=[3]).by_seed[3]
+    assert again.cumulative_regret == pytest.approx(
+        shipped[task, agent].by_seed[3].cumulative_regret
+    )
+
+
 def test_report_without_a_folder_prints_the_reference(desk, shipped):
     rows = json.loads(desk("report --format json").stdout)
     assert {(r["task"], r["agent"]): r["mean"] for r in rows} == {

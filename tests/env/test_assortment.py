@@ -90,20 +90,42 @@ def test_the_fit_recovers_a_world_from_its_own_table(tmp_path):
 
 
 def test_the_fit_equals_the_closed_form_for_one_offer():
-    fit = fit_preferences(["abc"] * 6, ["a", "a", "a", "b", None, None])
+    fit = fit_preferences([list("abc")] * 6, ["a", "a", "a", "b", None, None])
     assert fit.values.tolist() == pytest.approx([1.5, 0.5, 0])
     assert fit.log_likelihood == pytest.approx(np.log(0.5**3 / 6 / 9))
 
 
-def test_choices_that_cannot_be_fitted_are_named(tmp_path):
-    with pytest.raises(ValueError, match="customer 1 chose 'c', which was not on offer"):
-        fit_preferences(["ab", "ab"], ["a", "c"])
-    with pytest.raises(ValueError, match="no limit to the preference for 'b'"):
-        fit_preferences(["a", "a", "ab"], [None, "a", "b"])
-    with pytest.raises(ValueError, match="no customer chose the outside option, 'car'"):
-        fit_preferences(["ab"], ["a"], outside="car")
-    (tmp_path / "offers.csv").write_text("case,alt,choice\n1,a,1\n1,b,1\n")
-    with pytest.raises(ValueError, match="row 3: case '1' also chose in row 2"):
+def test_the_fit_converges_where_few_choices_tie_items_to_the_outside_option():
+    offers = [["a", "b"]] * 20_000 + [["a", "car"]] * 5
+    fit = fit_preferences(offers, ["a", "b"] * 10_000 + ["a"] * 4 + ["car"], outside="car")
+    assert fit.values.tolist() == pytest.approx([4, 4], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("offers", "choices", "outside", "message"),
+    [
+        ("ab ab", "ac", None, r"choices\[1\] is 'c', which was not on offer"),
+        ("ac ac abc", "cab", "c", "for 'b': it was never passed over"),
+        ("ab ab abc", "abc", "c", "for 'a': it was never chosen over"),
+        ("ab", "a", "C", "outside is 'C', which is not among the items"),
+        ("ab", "a", None, "no customer chose the outside option.*outside="),
+    ],
+)
+def test_choices_that_cannot_be_fitted_are_named(offers, choices, outside, message):
+    with pytest.raises(ValueError, match=message):
+        fit_preferences(map(list, offers.split()), choices, outside)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("1,a,1\n1,b,1", "row 3: case '1' also chose in row 2"),
+        ("1,a,0\n#N/A,b,1", "row 3: case is '#N/A', and should be an id"),
+    ],
+)
+def test_a_table_that_would_be_misread_is_refused(rows, message, tmp_path):
+    (tmp_path / "offers.csv").write_text(f"case,alt,choice\n{rows}\n")
+    with pytest.raises(ValueError, match=message):
         read_offers(tmp_path / "offers.csv")
 
 

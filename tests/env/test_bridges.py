@@ -79,3 +79,13 @@ def test_misuse_is_named():
         SB3VecEnv(gym.make(ID))
     with pytest.raises(TypeError, match="whose action is a slate"):
         BoxAction(gym.make("CartPole-v1"))
+
+
+def test_wrappers_inside_the_vec_env_are_seen_and_reached():
+    envs = gym.make_vec(ID, 2, **SIZE)
+    bridge = SB3VecEnv(gym.wrappers.vector.RecordEpisodeStatistics(envs))
+    bridge.reset()
+    _, rewards, _, infos = bridge.step(np.zeros((2, 3), int))
+    assert [info["episode"]["r"] for info in infos] == rewards.tolist()
+    bridge.set_attr("autoreset_mode", AutoresetMode.DISABLED)
+    assert envs.autoreset_mode is AutoresetMode.DISABLED

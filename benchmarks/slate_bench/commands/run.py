@@ -1,24 +1,18 @@
 import functools
-from collections.abc import Callable, Collection
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeAlias
+from typing import Annotated
 
 from tyro.conf import Positional, arg
 
 from slate_bench.commands.options import ModelOptions, RunOptions
 from slate_bench.errors import UsageError
-from slate_bench.fitted import names_a_model
-from slate_bench.suites import SUITES, Part, Variant
-from slate_bench.tasks import TASKS, NamedTask
+from slate_bench.plan import Plan
+from slate_bench.suites import SUITES
 from slate_env.checks import one_of, whole_number
 
-if TYPE_CHECKING:
-    from slate_bench.entries import Entry
-
 MAX_RUNS = 1_000_000
-_Plan: TypeAlias = list[tuple[Part, list[NamedTask]]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,22 +50,21 @@ class Run(ModelOptions, RunOptions):
 
         if self.suite is not None:
             one_of("suite", self.suite, SUITES)
-        task_for = functools.cache(self.task_for)
-        tracks = dict.fromkeys(task_for(name).definition.track for name in self.task)
+        plan = Plan(self.suite, self.task, functools.cache(self.task_for))
+        pairs = plan.pairs()
         tuned_agent, values = read_settings(self.settings) if self.settings else (None, {})
         named = self.agent or ([tuned_agent] if tuned_agent else [])
         if tuned_agent and len(named) > 1:
             raise UsageError(f"{self.settings} is for {tuned_agent}: give one --agent with it")
-        plan = self._plan(tracks or ["offline"], task_for)
-        specs = named or dict.fromkeys(agent for part, _ in plan for agent in part.agents)
+        specs = named or dict.fromkeys(agent for part, _ in pairs for agent in part.agents)
         entries = [find_entry(spec) for spec in specs]
         first = whole_number("--first-seed", self.first_seed, 0, 2**62)
         if self.seeds is not None:
-            most = MAX_RUNS // (sum(len(tasks) for _, tasks in plan) * len(entries) or 1)
+            most = MAX_RUNS // (len(pairs) * len(entries))
             whole_number("--seeds", self.seeds, 1, most)
 
         with closing(open_executor(self.jobs, self.scheduler)) as executor:
-            executor.warm_up(entries[0], len(plan[0][1]) * (self.seeds or plan[0][0].seeds))
+            executor.warm_up(entries[0], len(pairs) * (self.seeds or pairs[0][0].seeds))
             # These imports are slow, and the workers start meanwhile.
             from slate_bench.reporting.formats import render
             from slate_bench.reporting.leaderboard import build
@@ -80,12 +73,7 @@ class Run(ModelOptions, RunOptions):
             entries = configure_all(executor, entries, values, self.device, self.timeout)
             jobs = {}
             for entry in entries:
-                own = (
-                    plan
-                    if tracks or self.suite or not named
-                    else self._plan(entry.tracks[:1], task_for)
-                )
-                for task, seeds in _share(entry, own, bool(named), bool(self.task)):
+                for task, seeds in plan.share(entry.name, entry.tracks, bool(named)):
                     for seed in range(first, first + (self.seeds or seeds)):
                         job = make_job(entry, task, seed, self.device, self.timeout)
                         jobs[digest(job.run)] = job
@@ -97,36 +85,3 @@ class Run(ModelOptions, RunOptions):
             ship(results)
         print(render(build(results, reference_results() if named else ())), end="")
         return 1 if failed else 0
-
-    def _plan(self, tracks: Collection[str], task_for: Callable[..., NamedTask]) -> _Plan:
-        suites = [self.suite] if self.suite else ["quick" if t == "offline" else t for t in tracks]
-        plan = []
-        for part in (part for suite in suites for part in SUITES[suite]):
-            if variants := [task for task in part.tasks if isinstance(task, Variant)]:
-                if not self.task or not all(map(names_a_model, self.task)):
-                    raise UsageError(
-                        f"{self.suite} takes a model that fit wrote: --task FILE.safetensors"
-                    )
-                tasks = [task_for(model, variant) for model in self.task for variant in variants]
-            else:
-                track = TASKS[str(part.tasks[0])].track
-                tasks = [task_for(name) for name in self.task or part.tasks]
-                tasks = [task for task in tasks if task.definition.track == track]
-            plan += [(part, tasks)] * bool(tasks)
-        planned = {task.definition.track for _, tasks in plan for task in tasks}
-        if self.task and (left := set(tracks) - planned):
-            raise UsageError(f"{self.suite} has no agents for the {min(left)} track")
-        return plan
-
-
-def _share(
-    entry: "Entry", plan: _Plan, named: bool, tasks_named: bool
-) -> list[tuple[NamedTask, int]]:
-    """An agent's tasks, each with its number of seeds."""
-    listed = [(part, tasks) for part, tasks in plan if entry.name in part.agents]
-    if named and (tasks_named or not listed):  # it also runs where the suite does not have it
-        covered = {task.name for _, tasks in listed for task in tasks}
-        listed += [(part, [t for t in tasks if t.name not in covered]) for part, tasks in plan]
-    share = [(task, part.seeds) for part, tasks in listed for task in tasks]
-    fitting = [(task, seeds) for task, seeds in share if task.definition.track in entry.tracks]
-    return fitting or share  # of which make_job says why they do not fit

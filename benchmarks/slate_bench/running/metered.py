@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
 
+from slate_agents import Problem
 from slate_bench.errors import AgentError
 from slate_env import OneStepWorld, streams
 from slate_env.arrays import Array, Floats, Ids
@@ -28,9 +29,10 @@ class MeteredEnvs(VectorEnv[Any, Any, Any]):
     """
 
     def __init__(
-        self, like: SlateVectorEnv, users: Ids, play: Callable[[Any], Any], budget: int
+        self, like: SlateVectorEnv, problem: Problem, users: Ids, play: Callable[[Any], Any]
     ) -> None:
-        self.num_envs, self.metadata, self.remaining = like.num_envs, like.metadata, budget
+        self.problem, self.remaining = problem, problem.budget or 0
+        self.num_envs, self.metadata = like.num_envs, like.metadata
         self.single_action_space, self.action_space = like.single_action_space, like.action_space
         self.single_observation_space = like.single_observation_space
         self.observation_space = like.observation_space
@@ -49,12 +51,11 @@ class MeteredEnvs(VectorEnv[Any, Any, Any]):
 class Meter:
     """Plays an agent's slates, and keeps their true regret where the agent cannot see it."""
 
-    def __init__(
-        self, world: OneStepWorld, best_rewards: Callable[[Ids], Floats], budget: int, seed: int
-    ) -> None:
-        self._world, self._best_rewards, self._budget = world, best_rewards, budget
+    def __init__(self, world: OneStepWorld, problem: Problem, budget: int, seed: int) -> None:
+        self._world, self._problem, self._budget = world, problem, budget
         self._seed = int(streams.for_purpose(seed, "arrivals")[0]) >> 2
-        self._regrets: list[Floats] = []
+        self._values: list[Floats] = [np.empty(0)]
+        self._served: list[Ids] = [np.empty(0, np.int64)]
         self._pending: list[tuple[Array, Ids]] = []
         self.spent = 0
 
@@ -65,13 +66,22 @@ class Meter:
             raise AgentError(str(error)) from None
         self._envs = SlateVectorEnv(lambda: self._world, num_envs)
         self._users, _ = self._envs.reset(seed=self._seed)
-        return MeteredEnvs(self._envs, self._users.copy(), self._play, self._budget)
+        for number, space in enumerate((self._envs.action_space, self._envs.single_action_space)):
+            space.seed(int(streams.for_purpose(self._seed, "samples", 2)[number]))
+        return MeteredEnvs(self._envs, self._problem, self._users.copy(), self._play)
 
-    def curve(self, final_regret: float) -> dict[str, list[float]]:
-        """Cumulative regret. What is left of the budget is played by the final policy."""
+    def users(self) -> Ids:
+        """Those served so far, in order."""
         self._settle()
+        return np.concatenate(self._served)
+
+    def curve(self, best_rewards: Floats, final_regret: float) -> dict[str, list[float]]:
+        """Cumulative regret, given the optimum for each of `users`.
+
+        What is left of the budget is played by the final policy.
+        """
         rest = np.full(self._budget - self.spent, final_regret)
-        totals = np.concatenate([*self._regrets, rest]).cumsum()
+        totals = np.append(best_rewards - np.concatenate(self._values), rest).cumsum()
         evenly = (
             np.linspace(0, self._budget, _POINTS + 1)[1:],
             np.geomspace(1, self._budget, _POINTS),
@@ -96,7 +106,6 @@ class Meter:
     def _settle(self) -> None:
         if self._pending:
             slates, users = map(np.concatenate, zip(*self._pending, strict=True))
-            self._regrets.append(
-                self._best_rewards(users) - self._world.expected_reward(slates, users)
-            )
+            self._values.append(self._world.expected_reward(slates, users))
+            self._served.append(users)
             self._pending = []

@@ -1,6 +1,5 @@
 """The judge: an agent's slates, valued by the true world."""
 
-import functools
 import time
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from slate_env.response.model import ResponseModel
 from slate_env.worlds.response import ResponseWorld
 
 _BATCH = 10_000  # observations in one call of `act`
-_SEARCHED_USERS = 200  # in a fitted world with more, the optimum is that of the first arrivals
+_SEARCHED_USERS = 200  # in a fitted world with more, only the first arrivals' optima are searched
 _OPTIMA: dict[str, Optimum] = {}
 
 
@@ -25,6 +24,7 @@ class Verdict(NamedTuple):
     model_score: float | None  # by the response model that the paper's agents fit
     distinct_slates: int
     seconds_per_slate: float
+    values: Floats  # of each slate
 
 
 class Judge:
@@ -45,16 +45,16 @@ class Judge:
         batches = np.split(users, range(_BATCH, len(users), _BATCH))
         slates = np.concatenate([self._ask(agent, batch) for batch in batches])
         seconds = time.perf_counter() - start
-        score = float(self.world.expected_reward(slates, users).mean())
+        values = self.world.expected_reward(slates, users)
         hashes = slates.view(np.uint64) @ self._multipliers
         distinct = 1 + int(np.count_nonzero(np.diff(np.sort(hashes))))
         model_score = None
         if isinstance(model := getattr(agent, "response_model", None), ResponseModel):
             # The model is slow, so it answers once for each different pair of slate and user.
             _, rows, counts = np.unique(hashes + users.view(np.uint64), True, return_counts=True)
-            values = ResponseWorld(model).expected_reward(slates[rows], users[rows])
-            model_score = float(np.average(values, weights=counts))
-        return Verdict(score, model_score, distinct, seconds / len(users))
+            by_model = ResponseWorld(model).expected_reward(slates[rows], users[rows])
+            model_score = float(np.average(by_model, weights=counts))
+        return Verdict(float(values.mean()), model_score, distinct, seconds / len(users), values)
 
     def best(self) -> Optimum:
         """Searched once in a process for each key."""
@@ -68,23 +68,24 @@ class Judge:
     def _samples_users(self) -> bool:
         return isinstance(self.world, ResponseWorld) and self.world.n_users > _SEARCHED_USERS
 
-    @functools.cached_property
-    def _sampled_optimum(self) -> float:
-        assert isinstance(self.world, ResponseWorld)
-        return float(self.world.optimum_for(self.users[:_SEARCHED_USERS]).rewards.mean())
+    def optimum(self, verdict: Verdict) -> tuple[float, bool]:
+        """The best score there is, and whether that is certain.
 
-    def optimum(self) -> tuple[float, bool]:
-        """The best score there is, and whether that is certain."""
-        if self._samples_users:
-            return self._sampled_optimum, False
+        With too many users to search for, it is the agent's score plus its regret on a sample.
+        Users differ far more in their optima than in that regret.
+        """
+        if isinstance(self.world, ResponseWorld) and self._samples_users:
+            sample = self.world.optimum_for(self.users[:_SEARCHED_USERS]).rewards
+            return verdict.score + float((sample - verdict.values[: len(sample)]).mean()), False
+        return self.whole_optimum()
+
+    def whole_optimum(self) -> tuple[float, bool]:
         best = self.best()
         return float(best.rewards[self.users].mean()), best.exact
 
-    def best_rewards(self, users: Ids) -> Floats:
+    def best_rewards(self, users: Ids, optimum: float) -> Floats:
         """Each user's optimum. Where that is too costly to find, their mean stands for each."""
-        if self._samples_users:
-            return np.full(len(users), self.optimum()[0])
-        return self.best().rewards[users]
+        return np.full(len(users), optimum) if self._samples_users else self.best().rewards[users]
 
     def uniform_score(self) -> float:
         world, own = self.world, self._streams.copy()

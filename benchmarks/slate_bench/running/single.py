@@ -25,18 +25,21 @@ def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> 
     with threadpool_limits(1):
         task = make_task(job.task, run.seed)
         judge = Judge(task.world, run.seed, run.definition.scored_slates, _world_key(run))
-        (optimum, exact), uniform = judge.optimum(), judge.uniform_score()
+        uniform = judge.uniform_score()
     meter = None
     if run.definition.track != "offline":
-        meter = Meter(task.world, judge.best_rewards, run.definition.budget, run.seed)
+        meter = Meter(task.world, task.problem, run.definition.budget, run.seed)
     agent_seed = int(streams.for_purpose(run.seed, "agent")[0]) >> 32
+    task.problem.action_space.seed(agent_seed)
+    task.problem.observation_space.seed(agent_seed)
 
     with repeatable(agent_seed):
+        best = judge.best() if cls is Oracle else None
         start = time.perf_counter()
         agent = cls(task.problem, run.settings, seed=agent_seed, device=run.device)
         agent.on_progress = curve = CurveRecorder(agent, judge, listener)
         if type(agent) is Oracle:
-            agent.see(task.world, judge.best())
+            agent.see(task.world, best)
         elif meter and cls.learn is not Agent.learn:
             with suppress(BudgetSpent):
                 agent.learn(meter.envs(agent.num_envs))
@@ -44,7 +47,11 @@ def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> 
             agent.fit(task.logs)
         train_seconds = time.perf_counter() - start - curve.seconds + agent.borrowed_seconds
         verdict = judge.verdict(agent)
-        regret = meter.curve(optimum - verdict.score) if meter else None
+        optimum, exact = judge.optimum(verdict)
+        regret = None
+        if meter:
+            best_rewards = judge.best_rewards(meter.users(), optimum)
+            regret = meter.curve(best_rewards, optimum - verdict.score)
 
     return Scores(
         score=verdict.score,
