@@ -26,6 +26,11 @@ def reordering_kernel(function: F) -> F:
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
 
 
+def inline_kernel(function: F) -> F:
+    """A few lines that other kernels call in their inner loops."""
+    return _compile(function, inline="always")
+
+
 def long_kernel(function: F) -> F:
     """A `kernel` that lets other threads work while it runs."""
     return _compile(function, nogil=True)

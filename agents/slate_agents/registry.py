@@ -35,6 +35,7 @@ AGENTS = {
     "greedy-lstm": _listing("rankers:GreedyLSTM", "offline", "the top k as first items of an LSTM"),
     "ar-lstm": _listing("rankers:ARLSTM", "offline", "the best next item, given those above"),
     "list-cvae": _listing("list_cvae:ListCVAE", "offline", "generates slates for all-clicks"),
+    "planner": _listing("planner.agent:Planner", "offline", "searches a click model; also online"),
     "position-thompson": _listing(
         "position_thompson:PositionThompson", "online", "Thompson sampling at each position"
     ),

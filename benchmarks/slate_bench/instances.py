@@ -9,6 +9,7 @@ import numpy as np
 from slate_agents import Problem
 from slate_bench.errors import UsageError
 from slate_bench.fitted import content_hash, find_task
+from slate_bench.skewed import skewed_logs
 from slate_bench.tasks import NamedTask
 from slate_env import Logs, OneStepWorld, collect_logs, make_world
 from slate_env.arrays import Array
@@ -38,6 +39,8 @@ def make_task(task: PathLike | NamedTask, seed: int = 0) -> TaskInstance:
         logs = Logs(nothing, nothing, n_items=world.n_items, n_users=world.n_users)
     elif definition.logs and isinstance(world, ResponseWorld):
         logs = logs_for(world.model, files[definition.logs])
+    elif definition.ranked_share:
+        logs = skewed_logs(world, definition.budget, seed, definition.ranked_share)
     else:
         logs = collect_logs(world, definition.budget, seed)
     if definition.most_responses is not None:
@@ -100,14 +103,14 @@ def logs_for(model: ResponseModel, path: PathLike) -> Logs:
     )
 
 
-def features_for(model: ResponseModel, path: PathLike) -> Array:
-    """The vectors of a file, a row for each of the model's items."""
+def features_for(model: ResponseModel | Logs, path: PathLike) -> Array:
+    """The vectors of a file, a row for each item of a model or of logs."""
     embedded, ids = ItemVectors.load(path), ids_or_numbers(model.item_ids, model.n_items)
     rows = places_among(ids, embedded.item_ids)
     if (lacking := ids[rows < 0]).size:
         raise UsageError(
-            f"{path} has no vector for {len(lacking):,} of the model's items, such as "
-            f"{lacking[0]!r}: embed the clicks that the model was fitted to"
+            f"{path} has no vector for {len(lacking):,} of the items, such as "
+            f"{lacking[0]!r}: embed the clicks that they came from"
         )
     vectors: Array = embedded.vectors[rows]
     return vectors

@@ -21,6 +21,7 @@ class Task:
     logs: str | None = None  # to train on, in place of slates that the world labels
     features: str | None = None  # item embeddings that agents are given
     most_responses: int | None = None  # slates with more are taken out of the logs
+    ranked_share: float = 0.0  # of the logged slates come from a greedy ranker, and not at random
 
     def __post_init__(self) -> None:
         # msgspec leaves unset the fields that a stored result lacks, and would hash it otherwise.
@@ -32,6 +33,7 @@ class Task:
         slates = slates if self.track == "offline" else "interactions"
         most = self.most_responses
         kept = "" if most is None else f", less those with over {most} responses"
+        kept += f", {self.ranked_share:.0%} from a greedy ranker" if self.ranked_share else ""
         features = "" if self.features is None else f"; features ({self.features})"
         return f"{self.env_id}{arguments}; {self.budget:,} {slates}{kept}{features}"
 
@@ -48,6 +50,7 @@ class NamedTask:
 TASKS = {
     "sim-100": Task("SlateSim-v0", 100_000),
     "sim-100-scarce": Task("SlateSim-v0", 10_000),
+    "sim-100-biased": Task("SlateSim-v0", 100_000, ranked_share=0.8),
     "sim-1000": Task("SlateSim-v0", 1_000_000, {"n_items": 1000}),
     "personal": Task("SlateSimPersonal-v0", 1_000_000),
     "sim-100-online": Task("SlateSim-v0", 100_000, track="online"),

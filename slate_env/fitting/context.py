@@ -43,8 +43,10 @@ def fit_context_model(
     fitter = TermFitter(Part(training), Part(check))
     fitter.fit(name for name, family in FAMILIES.items() if not family.others)
     advance(0.15)
-    weights = _add_network(fitter, steps, stop_early, Dice(seed, device), advance)
-    fitter.fit(FAMILIES)
+    parts, dice = (fitter.training, fitter.check), Dice(seed, device)
+    weights = add_network(parts, steps, stop_early, dice, lambda: advance(0.45 / steps))
+    # A user's own pairs would fill their table before most users had any.
+    fitter.fit(name for name, family in FAMILIES.items() if not (family.others and family.personal))
     advance(0.4)
     for name, terms in fitter.terms.items():
         weights[f"{name}: cells"], weights[f"{name}: values"] = terms.stored()
@@ -52,10 +54,22 @@ def fit_context_model(
     return ContextModel(weights, training.item_ids, time.perf_counter() - start)
 
 
-def _add_network(
-    fitter: TermFitter, steps: int, stop_early: bool, dice: Dice, advance: Callable[[float], object]
+def add_network(
+    parts: tuple[Part, Part],
+    steps: int,
+    stop_early: bool,
+    dice: Dice,
+    advance: Callable[[], object] = float,
+    features: Array | None = None,
 ) -> dict[str, Array]:
-    parts, logs = (fitter.training, fitter.check), fitter.training.logs
+    """Fit it to what the first part's logits leave. Its "out" is 0 unless it helps on the second.
+
+    It reads `features` in place of embeddings of its own, where there are any.
+    """
+    logs, check = parts[0].logs, parts[1]
+    given = (
+        {} if features is None else {"items": torch.tensor(features, device=dice.generator.device)}
+    )
     slates, users, clicks, offsets = (
         torch.tensor(np.concatenate(column), device=dice.generator.device)
         for column in zip(
@@ -66,7 +80,8 @@ def _add_network(
 
     def logits(weights: Weights, rows: Tensor) -> Tensor:
         who = embedding(users[rows], weights["users"]) if "users" in weights else None
-        found: Tensor = context.logits(weights, embedding(slates[rows], weights["items"]), who)
+        items = embedding(slates[rows], (weights | given)["items"])
+        found: Tensor = context.logits(weights, items, who)
         return found
 
     def loss(weights: Weights, rows: Tensor) -> Tensor:
@@ -83,36 +98,37 @@ def _add_network(
         return loss(weights, dice.integers(len(logs), batch)) + prior
 
     best = best_weights(
-        _first_weights(logs, dice),
+        _first_weights(logs, dice, features),
         batch_loss,
         lambda weights: loss(weights, rows[len(logs) :]),
         steps=steps,
         rate=_LEARNING_RATE,
         steps_a_pass=len(logs) / batch,
-        checks=30,
-        advance=lambda: advance(0.45 / steps),
+        checks=min(steps // 50 + 1, 30),
+        advance=advance,
         stop_early=stop_early,
     )
     changes = [
         torch.cat([logits(best, block) for block in torch.split(own, _BLOCK // logs.slate_size)])
         for own in rows.tensor_split([len(logs)])
     ]
-    if clearly_positive(fitter.check.gains(changes[1].numpy(force=True)), fitter.check.logs):
+    if clearly_positive(check.gains(changes[1].numpy(force=True)), check.logs):
         for part, change in zip(parts, changes, strict=True):
             part.logits += change.numpy(force=True)
     else:
         best["out"] = torch.zeros_like(best["out"])
-    return {name: array.numpy(force=True) for name, array in best.items()}
+    return {name: array.numpy(force=True) for name, array in (best | given).items()}
 
 
-def _first_weights(logs: Logs, dice: Dice) -> Weights:
-    def layer() -> Tensor:
-        return dice.normals(DIMENSIONS, HIDDEN) / math.sqrt(DIMENSIONS)
+def _first_weights(logs: Logs, dice: Dice, features: Array | None) -> Weights:
+    def layer(width: int = DIMENSIONS) -> Tensor:
+        return dice.normals(width, HIDDEN) / math.sqrt(width)
 
-    weights = {
-        "items": 0.1 * dice.normals(logs.n_items, DIMENSIONS),
-        "from_item": layer(),
-        "from_slate": layer(),
+    width = DIMENSIONS if features is None else features.shape[1]
+    weights = {"items": 0.1 * dice.normals(logs.n_items, width)} if features is None else {}
+    weights |= {
+        "from_item": layer(width),
+        "from_slate": layer(width),
         "positions": 0.1 * dice.normals(logs.slate_size, HIDDEN),
         "out": 0.1 * dice.normals(HIDDEN),
     }

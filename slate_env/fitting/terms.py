@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from slate_env.arrays import Array
+from slate_env.arrays import Array, Ids
 from slate_env.fitting.measures import clearly_positive, slate_losses
 from slate_env.logs import Logs
 from slate_env.response.context import sigmoid
 from slate_env.response.table import position_rates
-from slate_env.response.terms import FAMILIES, Terms
+from slate_env.response.terms import FAMILIES, HIDDEN_ITEM, Terms
 
 # The precisions to try for a Gaussian prior on a family's values.
 _PRECISIONS = (0.3, 1, 3, 10, 30, 100, 300, 1000)
@@ -24,9 +24,10 @@ class Part:
 
     logs: Logs
     logits: Array = field(init=False)
+    slates: Ids = field(init=False)  # the logs', of which a fit may hide some items
 
     def __post_init__(self) -> None:
-        self.logits = np.zeros(self.logs.slates.shape, np.float32)
+        self.logits, self.slates = np.zeros(self.logs.slates.shape, np.float32), self.logs.slates
 
     def slopes(self) -> tuple[Array, Array]:
         """The first derivative of the log-likelihood in each logit, and minus the second."""
@@ -39,13 +40,43 @@ class Part:
         return slate_losses(before, self.logs.clicks) - slate_losses(after, self.logs.clicks)
 
 
+def empty_terms(name: str, logs: Logs, slates: Ids | None = None) -> Terms:
+    """With a place for the cells of these logs, or of their `slates` with some items hidden."""
+    slates = logs.slates if slates is None else slates
+    shown = np.count_nonzero(slates != HIDDEN_ITEM, axis=1)
+    room = int(shown @ shown if FAMILIES[name].others else shown.sum())
+    terms = Terms(name, logs.n_items, logs.slate_size, logs.n_users, room)
+    return terms.admit(slates, logs.users)
+
+
+def best_step(terms: Terms, training: Part, check: Part) -> tuple[float, Array, Array]:
+    """The Newton step on a family whose prior and length do best on the check.
+
+    Returns the prior's variance times that length, the step, and its change to the check's logits.
+    """
+    slope, curvature = terms.totals(training.slates, training.logs.users, *training.slopes())
+    first, second = check.slopes()
+
+    def proposal(precision: float) -> tuple[float, float, Array, Array]:
+        direction = (slope - precision * terms.values) / (curvature + precision)
+        change = np.zeros_like(first)
+        terms.add_to(change, check.slates, check.logs.users, direction)
+        # The terms of one impression move together, and would overshoot at a full step.
+        rise, bend = float((first * change).sum()), float((second * change * change).sum())
+        length = min(max(rise / (bend + 1e-12), 0), 1)
+        gain = length * (rise - length * bend / 2)
+        return gain, length / precision, length * direction, length * change
+
+    return max(map(proposal, _PRECISIONS), key=lambda found: found[0])[1:]
+
+
 class TermFitter:
     """Newton steps on one family at a time. The check chooses each step's prior and length."""
 
     def __init__(self, training: Part, check: Part) -> None:
         self.training, self.check = training, check
         rates = position_rates(training.logs.clicks)
-        self.terms = {"position": self._empty("position")}
+        self.terms = {"position": empty_terms("position", training.logs)}
         self._move(self.terms["position"], np.append(np.log(rates / (1 - rates)), 0))
 
     def fit(self, names: Iterable[str]) -> None:
@@ -53,7 +84,7 @@ class TermFitter:
         personal = self.training.logs.n_users > 1
         self._settle()
         for name in names:
-            applies = personal or "user" not in FAMILIES[name].fields
+            applies = personal or not FAMILIES[name].personal
             if applies and name not in self.terms and self._step(name):
                 self._settle()
 
@@ -64,35 +95,16 @@ class TermFitter:
                 break
 
     def _step(self, name: str) -> bool:
-        logs, held_out = self.training.logs, self.check.logs
-        terms = self.terms.get(name) or self._empty(name)
-        slope, curvature = terms.totals(logs.slates, logs.users, *self.training.slopes())
-        first, second = self.check.slopes()
-
-        def proposal(precision: float) -> tuple[float, Array, Array]:
-            direction = (slope - precision * terms.values) / (curvature + precision)
-            change = np.zeros_like(first)
-            terms.add_to(change, held_out.slates, held_out.users, direction)
-            # The terms of one impression move together, and would overshoot at a full step.
-            rise, bend = float((first * change).sum()), float((second * change * change).sum())
-            length = min(max(rise / (bend + 1e-12), 0), 1)
-            return length * (rise - length * bend / 2), length * direction, length * change
-
-        _, step, change = max(map(proposal, _PRECISIONS), key=lambda found: found[0])
+        terms = self.terms.get(name) or empty_terms(name, self.training.logs)
+        _, step, change = best_step(terms, self.training, self.check)
         gains = self.check.gains(change)
         if gains.mean() < _LEAST_GAIN or not (
-            name in self.terms or clearly_positive(gains, held_out)
+            name in self.terms or clearly_positive(gains, self.check.logs)
         ):
             return False
         self.terms[name] = terms
         self._move(terms, step)
         return True
-
-    def _empty(self, name: str) -> Terms:
-        logs = self.training.logs
-        room = logs.slates.size * (logs.slate_size if FAMILIES[name].others else 1)
-        terms = Terms(name, logs.n_items, logs.slate_size, logs.n_users, room)
-        return terms.admit(logs.slates, logs.users)
 
     def _move(self, terms: Terms, step: Array) -> None:
         step = step.astype(np.float32)

@@ -9,12 +9,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from slate_env.arrays import Array, Floats
-from slate_env.candidates import Candidates
 from slate_env.checks import one_of, whole_number
 from slate_env.counting import renumber
 from slate_env.fitting.context import fit_context_model
-from slate_env.fitting.limits import has_short_lists, repeats_of
-from slate_env.fitting.measures import Measures, measure, slate_losses, standard_error, visits_of
+from slate_env.fitting.limits import limits_of, refuse_unusable, shown_items
+from slate_env.fitting.measures import Measures, measure, slate_losses, standard_error
 from slate_env.fitting.paper import fit_paper_model
 from slate_env.fitting.splits import hold_out, split
 from slate_env.logs import Logs
@@ -24,8 +23,6 @@ from slate_env.worlds.response import ResponseWorld
 from slate_env.worlds.world import Repeats
 
 Kind: TypeAlias = Literal["context", "paper"]
-MAX_SLATE_SIZE = 64
-_FEWEST_VISITS = 20
 _EXPLOITED_USERS = 20  # those with the most slates
 _PRIORS = (1, 3, 10, 30, 100, 300, 1000, 1e9)  # to try for the table, in impressions
 
@@ -90,13 +87,13 @@ def fit_world(
         device: Where the network trains.
         advance: Is told the share of the work that is done, as it goes.
     """
-    _refuse_unusable(logs, one_of("model", kind, ("context", "paper")))
+    if one_of("model", kind, ("context", "paper")) == "paper":
+        paper.responses(logs.slate_size)
+    refuse_unusable(logs)
     whole_number("seed", seed, 0)
     if steps is not None:
         whole_number("steps", steps, 2)
-    rule: Repeats = one_of("repeats", repeats or repeats_of(logs), ("allow", "ignore"))
-    shown = Candidates.shown(logs.slates, logs.users, logs.n_items, logs.n_users)
-    sets = shown if (has_short_lists(logs) if candidates is None else candidates) else None
+    rule, sets = limits_of(logs, repeats, candidates)
 
     def fitted(training: Logs, check: Logs, share: float) -> ResponseModel:
         model = _fit(kind, training, check, steps, seed, device, lambda done: advance(share * done))
@@ -126,22 +123,8 @@ def fit_world(
         float(test.clicks.sum() / len(test)),
         (float(gains.mean()), standard_error(gains, test)),
         exploit,
-        len(shown.items),
+        len((sets or shown_items(logs)).items),
     )
-
-
-def _refuse_unusable(logs: Logs, kind: Kind) -> None:
-    if kind == "paper":
-        paper.responses(logs.slate_size)
-    whole_number("the size of the slates to fit", logs.slate_size, 1, MAX_SLATE_SIZE)
-    if not logs.clicks.any():
-        raise ValueError("these logs hold no positive response, so there is nothing to fit")
-    if (visits := len(np.unique(visits_of(logs)))) < _FEWEST_VISITS:
-        what = "slates" if logs.visits is None else "visits"
-        raise ValueError(
-            f"these logs have too few {what} to hold any out: {visits}, where a fit needs "
-            f"{_FEWEST_VISITS} or more"
-        )
 
 
 def _fit(

@@ -6,13 +6,13 @@ import numpy as np
 
 from slate_env import streams as random
 from slate_env.arrays import Array, Bools, Floats, Ids
+from slate_env.ascent import Value, ascend, best_of_all, trials
 from slate_env.checks import whole_number
 from slate_env.counting import repeated
 from slate_env.files import PathLike
 from slate_env.response.distilled import distilled
 from slate_env.response.model import ResponseModel
 from slate_env.streams import Streams
-from slate_env.worlds.ascent import Value, ascend, best_of_all, trials
 from slate_env.worlds.world import MAX_ITEMS, OneStepWorld, Optimum, Repeats, Step
 
 _LARGEST_DISTILLED = 1000  # items; a million slates say too little about more

@@ -9,10 +9,10 @@ import pytest
 from scipy import stats
 
 from slate_env import Logs, collect_logs, make_world
+from slate_env.ascent import ascend
 from slate_env.fitting.paper import fit_paper_model
 from slate_env.response.model import ResponseModel
 from slate_env.response.paper import PaperModel
-from slate_env.worlds.ascent import ascend
 from slate_env.worlds.response import ResponseWorld
 
 MODEL = Path(__file__).parents[1] / "files" / "model-1.safetensors"

@@ -2,7 +2,7 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from slate_env.response import terms
@@ -19,9 +19,11 @@ CELLS = {
     "user × item × position": lambda u, i, d, s: [(u, d, i)],
     "repeat": lambda u, i, d, s: [() for e in s[:i] if e == d],
     "neighbour": lambda u, i, d, s: s[:i] + s[i + 1 :],
+    "placed neighbour": lambda u, i, d, s: [(j, e) for j, e in enumerate(s) if j != i],
     "pair": lambda u, i, d, s: [(d, e) for e in s[:i] + s[i + 1 :]],
     "placed pair, above": lambda u, i, d, s: [(i, d, j, e) for j, e in enumerate(s) if j < i],
     "placed pair, below": lambda u, i, d, s: [(i, d, j, e) for j, e in enumerate(s) if j > i],
+    "user × placed pair, above": lambda u, i, d, s: [(u, i, d, j, e) for j, e in enumerate(s[:i])],
 }
 
 
@@ -34,6 +36,7 @@ def impressions(name, slates, users):
 @pytest.mark.parametrize("name", FAMILIES)
 @given(st.sampled_from([1, 4, 10_000_000]), st.integers(1, 4), st.sampled_from([1, 3, 5000]))
 def test_a_family_equals_a_dict_before_and_after_storing(name, n, k, n_users):
+    assume(FAMILIES[name].can_number(n, k, n_users))
     rng = np.random.default_rng(k)
     slates = rng.choice([0, n // 3, n // 2, n - 1], (30, k))
     users, amounts = rng.choice([0, n_users - 1], 30), rng.random((15, k), np.float32)

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from tyro.conf import Positional, arg
 
-from slate_bench.commands.options import require_writable
+from slate_bench.commands.options import LimitOptions, require_writable
 
 if TYPE_CHECKING:
     from slate_env.fitting.world import Fit as Fitted
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fit:
+class Fit(LimitOptions):
     """Fit a world to logs, and say how far it can be trusted."""
 
     logs: Annotated[Positional[Path], arg(metavar="LOGS")]
@@ -22,10 +22,6 @@ class Fit:
     """paper is the List-CVAE paper's softmax over all 2^k responses."""
     steps: Annotated[int | None, arg(metavar="N")] = None
     """Take just this many steps of gradient descent, and keep the best. By default, stop early."""
-    repeats: Literal["allow", "ignore"] | None = None
-    """Whether a repeated item can get a response. By default, if any did in the logs."""
-    candidates: Literal["yes", "no"] | None = None
-    """Keep each user to the items shown to them. By default, where users had short lists."""
     skip_exploit_check: bool = False
     """It takes half of the time."""
     seed: Annotated[int, arg(metavar="N")] = 0
@@ -53,8 +49,7 @@ class Fit:
                 logs,
                 self.model,
                 steps=self.steps,
-                repeats=self.repeats,
-                candidates=None if self.candidates is None else self.candidates == "yes",
+                **self.limits(),
                 exploit_check=not self.skip_exploit_check,
                 seed=self.seed,
                 device=self.device,

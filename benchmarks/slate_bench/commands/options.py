@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from tyro.conf import arg
 
@@ -42,6 +42,20 @@ class ModelOptions:
             option = next(iter(given)).replace("_", "-")
             raise UsageError(f"--{option} is for a model's file, and {name} is a frozen task")
         return task
+
+
+@dataclass(frozen=True, kw_only=True)
+class LimitOptions:
+    """For a command that learns from a file of logs."""
+
+    repeats: Literal["allow", "ignore"] | None = None
+    """Whether a repeated item can get a response. By default, if any did in the logs."""
+    candidates: Literal["yes", "no"] | None = None
+    """Keep each user to the items shown to them. By default, where users had short lists."""
+
+    def limits(self) -> dict[str, Any]:
+        candidates = None if self.candidates is None else self.candidates == "yes"
+        return {"repeats": self.repeats, "candidates": candidates}
 
 
 @dataclass(frozen=True, kw_only=True)

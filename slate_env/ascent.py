@@ -1,4 +1,4 @@
-"""Search for the best slate in a world where any item may affect any click."""
+"""Search for the best slate where any item may affect any click."""
 
 from collections.abc import Callable
 

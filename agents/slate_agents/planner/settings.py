@@ -1,0 +1,32 @@
+"""The planner's settings. All variances are those of a term in a click's logit."""
+
+from dataclasses import dataclass
+
+from slate_agents.online import OnlineSettings
+from slate_agents.settings import tunable
+from slate_env.checks import real_number, whole_number
+
+
+@dataclass(frozen=True)
+class PlannerSettings(OnlineSettings):
+    caution: float = tunable(0.2, 0.0, 1.0)  # a term counts as its mean less this × its variance
+    shortlist: int = 256  # items that the search considers for a position, at most
+    sweeps: int = 1000  # of each annealing run over the positions; fewer where users differ
+    # From logs.
+    pairs: bool = True  # False leaves out all terms that other items put on a click
+    passes: int = 3  # of expectation propagation
+    network_steps: int = 1500  # 0 leaves the network out
+    # Online, where there are no logs to choose priors on.
+    optimism: float = tunable(0.25, 0.02, 1.0, log=True)  # takes the place of -caution
+    noise: float = tunable(0.1, 0.01, 0.5, log=True)  # in a draw, as a share of the posterior's
+    own_prior: float = tunable(8.0, 0.5, 50.0, log=True)  # an item's variance at a position
+    pair_prior: float = tunable(1.0, 0.05, 10.0, log=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, least in {"shortlist": 1, "sweeps": 0, "passes": 1, "network_steps": 0}.items():
+            whole_number(name, getattr(self, name), least, 1_000_000)
+        for name in ("caution", "optimism", "noise"):
+            real_number(name, getattr(self, name), 0, 100)
+        for name in ("own_prior", "pair_prior"):
+            real_number(name, getattr(self, name), 1e-6, 1e4)
