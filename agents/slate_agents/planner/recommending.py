@@ -1,5 +1,6 @@
 """From logs to the best slate for each user, with no benchmark around it."""
 
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,12 +53,20 @@ def recommend(
     planner.fit(searched)
     slates = planner.act(users := np.arange(logs.n_users))
     values = estimate(problem, planner.belief, held_out, slates, planner.rng)
-    # To a hundredth, and outwards: a logistic model never quite reaches 0 or 1.
-    means, lows, highs = 100 * values.T
-    rounded = np.column_stack([means.round(), np.floor(lows), np.ceil(highs)]) / 100
     names = (users if logs.user_ids is None else logs.user_ids).tolist()
     items = (slates if logs.item_ids is None else logs.item_ids[slates]).tolist()
     return [
-        Recommendation(name, slate, *figures)
-        for name, slate, figures in zip(names, items, rounded.tolist(), strict=True)
+        Recommendation(
+            name,
+            slate,
+            float(f"{mean:.3g}"),
+            _outwards(low, ROUND_FLOOR),
+            _outwards(high, ROUND_CEILING),
+        )
+        for name, slate, (mean, low, high) in zip(names, items, values.tolist(), strict=True)
     ]
+
+
+def _outwards(bound: float, rounding: str) -> float:
+    """To two digits. A logistic model never quite reaches a sure click, though a slate can."""
+    return float(Context(2, rounding).create_decimal_from_float(bound))

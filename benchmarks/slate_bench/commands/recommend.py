@@ -38,9 +38,9 @@ class Recommend(LimitOptions):
             print(json.dumps([each._asdict() for each in found], indent=2, ensure_ascii=False))
             return 0
         rows = [
-            (str(user), f"{mean:.2f}", f"{low:.2f} to {high:.2f}", ", ".join(map(str, slate)))
+            (str(user), f"{mean:g}", f"{low:g} to {high:g}", ", ".join(map(str, slate)))
             for user, slate, mean, low, high in found
         ]
         print(text_table(("user", "responses", "95% interval", "slate"), rows, right=(1, 2)))
-        print(f"\nThe logged slates got {logs.clicks.sum() / len(logs):.2f} responses each.")
+        print(f"\nThe logged slates got {logs.clicks.sum() / len(logs):.3g} responses each.")
         return 0
