@@ -1,20 +1,23 @@
 """Logs from a world and a policy."""
 
+import math
 from collections.abc import Callable
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from slate_env import streams as random
-from slate_env.arrays import Array
+from slate_env.arrays import Array, Floats, Ids
 from slate_env.candidates import uniform_slates
 from slate_env.checks import whole_number
+from slate_env.episodes import Chooser, Turn, play, uniformly
 from slate_env.ids import as_slates
 from slate_env.logs import Logs
+from slate_env.streams import Streams
 from slate_env.worlds.world import OneStepWorld, World
 
-MAX_LOGGED_IDS = 1_000_000_000  # n_slates × slate_size
+MAX_LOGGED_IDS = 1_000_000_000  # n_slates × (slate_size + the size of an observation)
 
 
 @runtime_checkable
@@ -26,41 +29,90 @@ Policy: TypeAlias = Callable[[Array], ArrayLike | tuple[ArrayLike, ArrayLike]] |
 
 
 def collect_logs(world: World, n_slates: int, seed: int = 0, policy: Policy | None = None) -> Logs:
-    """Show slates to `n_slates` arriving users, and record their clicks.
+    """Show slates to arriving users, and record their clicks.
 
     Args:
-        world: A one-step world, such as `env.unwrapped.world`.
-        n_slates: The number of rows.
+        world: Such as `env.unwrapped.world`.
+        n_slates: The number of rows. Episodes stay whole, so the last one may add a few.
         seed: Fixes the users, the clicks and the uniform policy's slates.
         policy: By default, each position gets a uniform item, or a uniform candidate where users
-            have any. Otherwise a trained agent, or a function from (B,) users to (B, k) slates.
+            have any. Otherwise a trained agent, or a function from B observations to (B, k) slates.
             A function may return the pair `(slates, propensities)`, both (B, k); without them the
             logs' propensities are None.
     """
-    if not isinstance(world, OneStepWorld):
-        raise TypeError(f"expected a one-step world, such as env.unwrapped.world, got {world!r}")
-    n_slates = whole_number("n_slates", n_slates, 1, MAX_LOGGED_IDS // world.slate_size)
-    shape = (n_slates, world.slate_size)
+    if not isinstance(world, World):
+        raise TypeError(f"expected a world, such as env.unwrapped.world, got {world!r}")
+    width = world.slate_size + math.prod(world.observation_space().shape or (0,))
+    n_slates = whole_number("n_slates", n_slates, 1, MAX_LOGGED_IDS // width)
     streams = random.for_purpose(whole_number("seed", seed, 0), "logs", n_slates)
-    users = world.start(streams)
-    propensities: ArrayLike | None
-    if policy is None:
-        sizes = world.n_items, world.slate_size
-        slates, propensities = uniform_slates(streams, users, *sizes, world.candidates)
-    else:
-        answer = (policy.act if isinstance(policy, Actor) else policy)(users.copy())
-        chosen, propensities = answer if isinstance(answer, tuple) else (answer, None)
-        slates = as_slates(chosen, world.n_items, shape).copy()  # the policy may reuse its arrays
-        propensities = None if propensities is None else np.array(propensities)
-    clicks, rewards, *_ = world._step(users, slates, streams)
+    collect = _single_steps if isinstance(world, OneStepWorld) else _episodes
+    columns = collect(world, streams, policy)
     return Logs(
-        slates,
-        clicks,
-        rewards,
-        users,
-        propensities=propensities,
+        **columns,
         item_ids=world.item_ids,
         user_ids=world.user_ids,
         n_items=world.n_items,
         n_users=world.n_users,
     )
+
+
+def _single_steps(world: World, streams: Streams, policy: Policy | None) -> dict[str, Any]:
+    users = world.start(streams)
+    if policy is None:
+        sizes = world.n_items, world.slate_size
+        slates, chances = uniform_slates(streams, users, *sizes, world.candidates)
+    else:
+        slates, chances = _ask(world, policy, users.copy(), first=True)
+    clicks, rewards, *_ = world._step(users, slates, streams)
+    columns = {"slates": slates, "clicks": clicks, "rewards": rewards, "users": users}
+    return columns | {"propensities": chances}
+
+
+def _episodes(world: World, streams: Streams, policy: Policy | None) -> dict[str, Any]:
+    """As many as it takes to have a row for each stream. Each episode takes one of them."""
+    turns: list[Turn] = []
+    started = rows = 0
+    while (lacking := len(streams) - rows) > 0:
+        count = min(math.ceil(lacking / (rows / started if rows else world.max_steps)), lacking)
+        own = streams[started : started + count]
+        for turn in play(world, own, _chooser(world, own, policy)):
+            turns.append(turn._replace(rows=turn.rows + started))
+            rows += len(turn.rows)
+        started += count
+    episodes = np.concatenate([turn.rows for turn in turns])
+    order = np.argsort(episodes, kind="stable")
+    order = order[: np.searchsorted(episodes[order], episodes[order[len(streams) - 1]], "right")]
+    joined: Any = (
+        None if any(p is None for p in parts) else np.concatenate(parts)[order]
+        for parts in zip(*turns, strict=True)
+    )
+    columns = Turn(*joined)._asdict()
+    columns["visits"] = columns.pop("rows")
+    for name, states in {"observations": "states", "next_observations": "following"}.items():
+        columns[name] = np.ascontiguousarray(world.observe(columns.pop(states)))
+    return columns
+
+
+def _chooser(world: World, streams: Streams, policy: Policy | None) -> Chooser:
+    if policy is None:
+        return uniformly(world, streams)
+    first = True
+
+    def choose(states: Array, rows: Ids) -> tuple[Ids, Floats | None]:
+        nonlocal first
+        if not isinstance(policy, Actor):
+            return _ask(world, policy, world.observe(states[rows]), first)
+        # An agent may remember its rows, so it is asked for those that have ended too.
+        (slates, chances), first = _ask(world, policy, world.observe(states).copy(), first), False
+        return slates[rows], None if chances is None else chances[rows]
+
+    return choose
+
+
+def _ask(world: World, policy: Policy, seen: Array, first: bool) -> tuple[Ids, Any]:
+    if first and hasattr(policy, "reset"):
+        policy.reset(np.ones(len(seen), np.bool_))
+    answer = (policy.act if isinstance(policy, Actor) else policy)(seen)
+    chosen, chances = answer if isinstance(answer, tuple) else (answer, None)
+    slates = as_slates(chosen, world.n_items, (len(seen), world.slate_size))
+    return slates.copy(), None if chances is None else np.array(chances)  # it may reuse its arrays

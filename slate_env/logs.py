@@ -13,8 +13,11 @@ from slate_env.files import Format, PathLike, written_whole
 from slate_env.ids import as_ids, as_texts
 from slate_env.worlds.world import MAX_ITEMS, MAX_USERS
 
-_FORMAT = Format("logs", 1)
-_COLUMNS = ("slates", "clicks", "rewards", "users", "propensities", "visits", "observations")
+_FORMAT = Format("logs", 2)  # 1 had no episodes
+_COLUMNS = (
+    *("slates", "clicks", "rewards", "users", "propensities", "visits"),
+    *("observations", "next_observations", "terminated", "truncated"),
+)
 _CATALOGUE = ("n_items", "n_users", "item_ids", "user_ids")
 
 
@@ -28,8 +31,9 @@ class Logs:
         users: (N,) user numbers. By default, all 0.
         propensities: (N, k), or None. The logging policy's chance of showing that item at that
             position, given the items above it. A row's product is the chance of the whole slate.
-        visits: (N,) numbers, or None. Rows with the same one come from one visit.
+        visits: (N,) numbers, or None. Rows with the same one come from one visit, or episode.
         observations: (N, ...), or None where the user's number is all that the policy saw.
+        next_observations, terminated, truncated: What followed each slate of an episode, or None.
         item_ids: (n_items,), or None. The source's own id of each item number, as text.
         user_ids: (n_users,), or None. The same for users.
         n_items: The catalogue's size. By default, just enough for the slates.
@@ -46,6 +50,9 @@ class Logs:
         propensities: ArrayLike | None = None,
         visits: ArrayLike | None = None,
         observations: ArrayLike | None = None,
+        next_observations: ArrayLike | None = None,
+        terminated: ArrayLike | None = None,
+        truncated: ArrayLike | None = None,
         item_ids: ArrayLike | None = None,
         user_ids: ArrayLike | None = None,
         n_items: int | None = None,
@@ -62,21 +69,26 @@ class Logs:
         rows = (len(self.slates),)
         users = np.zeros(rows, np.int64) if users is None else users
         self.users, self.n_users = _numbered(users, n_users, MAX_USERS, "user")
-        clicks = np.asarray(clicks)
-        self.clicks: Bools = clicks if clicks.dtype == np.bool_ else as_ids(clicks, 2, "click") > 0
+        self.clicks = _flags(clicks, "click")
         _require_shape("clicks", self.clicks, self.slates.shape)
         self.rewards: Floats = np.asarray(self.clicks.sum(1) if rewards is None else rewards, float)
         self.propensities = None if propensities is None else np.asarray(propensities, float)
         self.visits = None if visits is None else as_ids(visits, 2**63 - 1, "visit")
         self.observations = None if observations is None else np.asarray(observations)
+        self.next_observations = (
+            None if next_observations is None else np.asarray(next_observations)
+        )
+        self.terminated = None if terminated is None else _flags(terminated, "terminated flag")
+        self.truncated = None if truncated is None else _flags(truncated, "truncated flag")
 
-        for name in ("users", "rewards", "visits"):
+        for name in ("users", "rewards", "visits", "terminated", "truncated"):
             _require_shape(name, getattr(self, name), rows)
         _require_shape("propensities", self.propensities, self.slates.shape)
         _require_shape("item_ids", self.item_ids, (self.n_items,))
         _require_shape("user_ids", self.user_ids, (self.n_users,))
         if self.observations is not None:
-            _require_shape("observations", self.observations, rows + self.observations.shape[1:])
+            for name in ("observations", "next_observations"):
+                _require_shape(name, getattr(self, name), rows + self.observations.shape[1:])
         if not np.isfinite(self.rewards).all():
             raise ValueError(f"rewards must be finite, got {self.rewards.sum()} among them")
         if self.propensities is not None and len(self):
@@ -145,6 +157,11 @@ def _numbered(values: ArrayLike, count: int | None, limit: int, what: str) -> tu
         return ids, int(ids.max(initial=0)) + 1
     count = whole_number(f"n_{what}s", count, 1, limit)
     return as_ids(values, count, f"{what} id"), count
+
+
+def _flags(values: ArrayLike, what: str) -> Bools:
+    flags = np.asarray(values)
+    return flags if flags.dtype == np.bool_ else as_ids(flags, 2, what) > 0
 
 
 def _require_shape(name: str, array: Array | None, shape: tuple[int, ...]) -> None:

@@ -36,6 +36,7 @@ class Agent(ABC):
     class Settings:
         """A subclass may define its own frozen dataclass of this name, with defaults."""
 
+    SessionSettings: ClassVar[Any] = None  # a subclass of that, with other defaults for sessions
     settings: Any
     transient: ClassVar[tuple[str, ...]] = ()  # attributes that `save` leaves out
 
@@ -46,7 +47,7 @@ class Agent(ABC):
         if not isinstance(problem, Problem):
             raise TypeError(f"expected Problem.from_world(…) or from_logs(…), got {problem!r}")
         if settings is None or isinstance(settings, Mapping):
-            settings = make_settings(self.Settings, settings or {})
+            settings = make_settings(self.settings_class(problem.has_sessions), settings or {})
         if not isinstance(settings, self.Settings):
             expected = f"{type(self).__name__}.Settings"
             raise TypeError(f"settings must be a dict or a {expected}, got {settings!r}")
@@ -57,6 +58,10 @@ class Agent(ABC):
         self.borrowed_seconds = 0.0
         self.setup()
         self._built = set(vars(self))
+
+    @classmethod
+    def settings_class(cls, sessions: bool) -> Any:
+        return (sessions and cls.SessionSettings) or cls.Settings
 
     @functools.cached_property
     def num_envs(self) -> int:
@@ -96,7 +101,9 @@ class Agent(ABC):
         for name in state.keys() - self._built:
             if saving.has_weights(state[name]):
                 raise TypeError(f"cannot save self.{name}: build networks in setup()")
-        settings = plain(make_settings(self.Settings, plain(self.settings)))  # as `load` reads them
+        settings = plain(
+            make_settings(type(self.settings), plain(self.settings))
+        )  # as `load` reads them
         header = {"agent": _target(type(self)), "settings": settings}
         problem = {f.name: getattr(self.problem, f.name) for f in dataclasses.fields(self.problem)}
         saving.write(path, header, {"problem": problem, "state": state})

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from slate_agents.agent import Agent
 from slate_env.arrays import Ids
 from slate_env.logs import Logs
+from slate_env.worlds.session import SessionWorld
 from slate_env.worlds.world import OneStepWorld, Optimum
 
 
@@ -26,7 +27,7 @@ class Random(Agent):
             self.starts = np.cumsum(np.bincount(logs.users + 1, minlength=logs.n_users + 1))
 
     def act(self, observations: ArrayLike) -> Ids:
-        users, candidates = self.problem.users(observations), self.problem.candidates
+        users, candidates = self.problem.observations(observations), self.problem.candidates
         shape = len(users), self.problem.slate_size
         if candidates is None:
             if self.logged is None:
@@ -40,15 +41,21 @@ class Random(Agent):
 
 
 class Oracle(Agent):
-    """Each user's best slate. It is the one agent that sees the world."""
+    """Each user's best slate, or in a session the best for this step. It alone sees the world."""
 
     slates: Ids | None = None
+    session: SessionWorld | None = None
 
-    def see(self, world: OneStepWorld, best: Optimum | None = None) -> None:
+    def see(self, world: OneStepWorld | SessionWorld, best: Optimum | None = None) -> None:
         """`best` saves the search, where it is already known."""
-        self.slates = (best or world.optimum()).slates
+        if isinstance(world, SessionWorld):
+            self.session = world
+        else:
+            self.slates = (best or world.optimum()).slates
 
     def act(self, observations: ArrayLike) -> Ids:
+        if self.session:
+            return self.session.best_slates(observations)
         if self.slates is None:
             raise RuntimeError("call see(world) before act")
         return self.slates[self.problem.users(observations)]

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import stable_baselines3
 from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
@@ -16,7 +15,6 @@ from slate_agents.settings import tunable
 from slate_env.arrays import Ids
 from slate_env.bridges.sb3 import SB3VecEnv
 from slate_env.checks import real_number, whole_number
-from slate_env.counting import renumber
 
 _MOST_OUTPUTS = 500_000  # n_items × slate_size
 _BLOCK = 2**22  # outputs at a time
@@ -40,7 +38,18 @@ class PPO(SB3Agent):
             for name in ("learning_rate", "clip_range", "entropy", "discount"):
                 real_number(name, getattr(self, name), 0, 1)
 
+    @dataclass(frozen=True)
+    class SessionSettings(Settings):
+        num_envs: int = 32
+        rollout_steps: int = tunable(12, 4, 64, log=True)
+        epochs: int = tunable(4, 1, 6)
+        learning_rate: float = tunable(0.004, 3e-4, 3e-2, log=True)
+        clip_range: float = tunable(0.3, 0.05, 0.8, log=True)
+        entropy: float = tunable(0.001, 0.0, 0.02)
+        discount: float = tunable(0.95, 0.8, 1.0)
+
     settings: Settings
+    policy: ActorCriticPolicy
 
     def setup(self) -> None:
         problem = self.problem
@@ -72,11 +81,8 @@ class PPO(SB3Agent):
         )
 
     def act(self, observations: ArrayLike) -> Ids:
-        problem = self.problem
-        users, numbers = renumber(problem.users(observations), problem.n_users)
-        slates = np.empty((len(users), problem.slate_size), np.int64)
-        rows = _BLOCK // (problem.n_items * problem.slate_size + problem.n_users) + 1
-        for start in range(0, len(users), rows):
-            block = slice(start, start + rows)
-            slates[block] = self.policy.predict(users[block], deterministic=True)[0]
-        return slates[numbers]
+        problem, inputs = self.problem, self.policy.features_dim
+        rows = _BLOCK // (problem.n_items * problem.slate_size + inputs) + 1
+        return self.act_in_blocks(
+            observations, lambda seen: self.policy.predict(seen, deterministic=True)[0], rows
+        )

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from slate_env.arrays import Array, Floats, Ids
 from slate_env.candidates import Candidates
-from slate_env.checks import amounts, one_of, whole_number
+from slate_env.checks import amounts
 from slate_env.ids import as_ids
 from slate_env.logs import Logs
-from slate_env.worlds.world import MAX_ITEMS, MAX_SLATE_SIZE, MAX_USERS, Repeats, World
+from slate_env.worlds.world import OneStepWorld, Repeats, World, checked_sizes
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +28,12 @@ class Problem:
     item_features: Array | None = None  # (n, d)
     prices: Floats | None = None  # (n,)
     candidates: Candidates | None = None  # candidates[user]: the items that can get a response
+    session_space: spaces.Space[Any] | None = (
+        None  # of observations, where episodes have many steps
+    )
 
     def __post_init__(self) -> None:
-        whole_number("n_items", self.n_items, 1, MAX_ITEMS)
-        whole_number("slate_size", self.slate_size, 1, MAX_SLATE_SIZE)
-        whole_number("n_users", self.n_users, 1, MAX_USERS)
-        one_of("repeats", self.repeats, ("allow", "ignore"))
+        checked_sizes(self.n_items, self.slate_size, self.n_users, self.repeats)
         if self.candidates is not None:
             self.candidates.checked(self.n_items, self.n_users)
         if self.prices is not None:
@@ -50,7 +50,8 @@ class Problem:
     def from_world(cls, world: World, budget: int | None = None) -> Self:
         sizes = world.n_items, world.slate_size, world.n_users
         public = world.item_features, world.prices, world.candidates
-        return cls(*sizes, world.repeats, budget, *public)
+        space = None if isinstance(world, OneStepWorld) else world.observation_space()
+        return cls(*sizes, world.repeats, budget, *public, space)
 
     @classmethod
     def from_logs(cls, logs: Logs, repeats: Repeats = "allow") -> Self:
@@ -62,10 +63,29 @@ class Problem:
 
     @functools.cached_property
     def observation_space(self) -> spaces.Space[Any]:
-        return spaces.Discrete(self.n_users)
+        return spaces.Discrete(self.n_users) if self.session_space is None else self.session_space
+
+    @property
+    def has_sessions(self) -> bool:
+        return self.session_space is not None
+
+    def observations(self, observations: ArrayLike) -> Array:
+        """A checked batch of them."""
+        if not self.has_sessions:
+            return self.users(observations)
+        space = self.observation_space
+        batch = np.asarray(observations, space.dtype)
+        if batch.shape[1:] != space.shape or not np.isfinite(batch).all():
+            raise ValueError(
+                f"act takes a batch of finite observations of shape {space.shape}, "
+                f"got shape {batch.shape}"
+            )
+        return batch
 
     def users(self, observations: ArrayLike) -> Ids:
         """A batch of observations as checked (B,) user ids."""
+        if self.has_sessions:
+            raise ValueError("this agent tells users by their ids, which a session does not show")
         users = as_ids(observations, self.n_users, "user id")
         if users.ndim != 1:
             raise ValueError(f"act takes a batch of user ids, of shape (B,), got {users.shape}")

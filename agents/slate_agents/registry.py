@@ -12,17 +12,19 @@ if TYPE_CHECKING:
 
 class Listing(NamedTuple):
     target: str
-    track: str
+    tracks: tuple[str, ...]  # its own first
     summary: str
 
 
-def _listing(target: str, track: str, summary: str) -> Listing:
-    return Listing(f"slate_agents.{target}", track, summary)
+def _listing(target: str, tracks: str, summary: str) -> Listing:
+    return Listing(f"slate_agents.{target}", tuple(tracks.split()), summary)
 
 
+_ACTING = "online assortment session"
+_ALL = f"offline {_ACTING}"
 AGENTS = {
-    "random": _listing("baselines:Random", "reference", "a logged slate at random"),
-    "oracle": _listing("baselines:Oracle", "reference", "the world's optimum; sees the world"),
+    "random": _listing("baselines:Random", _ALL, "a logged slate at random"),
+    "oracle": _listing("baselines:Oracle", _ALL, "the world's optimum; sees the world"),
     "position-table": _listing(
         "position_table:PositionTable", "offline", "the best click rate at each position"
     ),
@@ -35,13 +37,25 @@ AGENTS = {
     "greedy-lstm": _listing("rankers:GreedyLSTM", "offline", "the top k as first items of an LSTM"),
     "ar-lstm": _listing("rankers:ARLSTM", "offline", "the best next item, given those above"),
     "list-cvae": _listing("list_cvae:ListCVAE", "offline", "generates slates for all-clicks"),
-    "planner": _listing("planner.agent:Planner", "offline", "searches a click model; also online"),
-    "position-thompson": _listing(
-        "position_thompson:PositionThompson", "online", "Thompson sampling at each position"
+    "planner": _listing(
+        "planner.agent:Planner", "offline online assortment", "the best slate of a click model"
     ),
-    "ppo": _listing("ppo:PPO", "online", "a softmax over the catalogue for each position"),
+    "position-thompson": _listing(
+        "position_thompson:PositionThompson",
+        "online assortment",
+        "Thompson sampling at each position",
+    ),
+    "ppo": _listing("ppo:PPO", _ACTING, "a softmax over the catalogue for each position"),
     "wolpertinger": _listing(
-        "wolpertinger:Wolpertinger", "online", "the items near TD3's vectors that its critic likes"
+        "wolpertinger:Wolpertinger", _ACTING, "the items near TD3's vectors that its critic likes"
+    ),
+    "slateq": _listing(
+        "slateq:SlateQ", "session online assortment", "the best set for items' Q-values"
+    ),
+    "latent-sac": _listing(
+        "latent_sac:LatentSAC",
+        "session online assortment",
+        "what SAC picks in a List-CVAE's latent space",
     ),
     "mnl-ucb": _listing("mnl:MNLUCB", "assortment", "the best set for upper confidence bounds"),
     "mnl-thompson": _listing("mnl:MNLThompson", "assortment", "the best set for a posterior draw"),

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from slate_env.arrays import Array
 from slate_env.candidates import Candidates
@@ -93,6 +94,10 @@ def _pack(value: Any, arrays: dict[str, Array], name: str, depth: int = 0) -> An
         return {kind: [[inner(key), inner(item, key)] for key, item in value.items()]}
     if isinstance(value, Candidates):
         return {"candidates": inner([value.starts, value.items])}
+    if isinstance(value, spaces.Box):
+        return {"box": inner([value.low, value.high])}
+    if isinstance(value, spaces.MultiDiscrete):
+        return {"multi_discrete": inner(value.nvec)}
     if isinstance(value, np.random.Generator) and isinstance(value.bit_generator, np.random.PCG64):
         return {"generator": value.bit_generator.state}
     if has_weights(value) and depth == 2:  # an attribute itself, which `revive` can reach
@@ -121,6 +126,11 @@ def _unpack(packed: Any, arrays: dict[str, Array]) -> Any:
         return generator
     if kind == "candidates":
         return Candidates(*_unpack(body, arrays))
+    if kind == "box":
+        low, high = _unpack(body, arrays)
+        return spaces.Box(low, high, dtype=low.dtype)
+    if kind == "multi_discrete":
+        return spaces.MultiDiscrete(_unpack(body, arrays))
     if kind == "weights":
         return _Weights(*_unpack(body, arrays))
     array = arrays[body]

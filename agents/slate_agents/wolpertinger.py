@@ -14,7 +14,6 @@ from stable_baselines3.td3.policies import TD3Policy
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from slate_agents.baselines import Random
 from slate_agents.embeddings import borrow_model
 from slate_agents.generators import fresh_seed, seeded_globals
 from slate_agents.online import OnlineSettings
@@ -23,7 +22,6 @@ from slate_agents.settings import tunable
 from slate_env.arrays import Array, Ids
 from slate_env.bridges.sb3 import SB3VecEnv
 from slate_env.checks import real_number, whole_number
-from slate_env.counting import renumber
 from slate_env.logs import Logs
 from slate_env.response.paper import ITEM_DIMENSIONS
 from slate_env.retrieval import Retrieval, directions
@@ -52,6 +50,14 @@ class Wolpertinger(SB3Agent):
             for name in ("learning_rate", "noise", "discount"):
                 real_number(name, getattr(self, name), 0, 1)
 
+    @dataclass(frozen=True)
+    class SessionSettings(Settings):
+        hidden: int = tunable(128, 32, 192, log=True)
+        learning_rate: float = tunable(0.002, 1e-4, 1e-2, log=True)
+        noise: float = tunable(0.22, 0.02, 1.0, log=True)
+        neighbours: int = tunable(5, 1, 12, log=True)
+        discount: float = tunable(0.95, 0.8, 1.0)
+
     settings: Settings
     policy: TD3Policy
     items: Array  # (n, d) unit vectors
@@ -73,7 +79,7 @@ class Wolpertinger(SB3Agent):
         settings, features, width = self.settings, self.problem.item_features, envs.num_envs
         steps = self.steps_of(envs)
         warm_up = max(steps // (10 if features is None and not self.trained else 100), 1)
-        logs = self._play_at_random(envs, warm_up)
+        logs = self.play_at_random(envs, warm_up)
         if not self.trained:
             if features is None:
                 features = borrow_model(self, logs, settings.embedding_steps).weights["items"]
@@ -102,15 +108,14 @@ class Wolpertinger(SB3Agent):
     def act(self, observations: ArrayLike) -> Ids:
         if not hasattr(self, "items"):
             raise RuntimeError("call learn(envs) before act")
-        users, numbers = renumber(self.problem.users(observations), self.problem.n_users)
-        slates = np.empty((len(users), self.problem.slate_size), np.int64)
-        for start in range(0, len(users), _BLOCK):
-            slates[start : start + _BLOCK] = self.choose(users[start : start + _BLOCK], 0)
-        return slates[numbers]
+        return self.act_in_blocks(observations, lambda seen: self.choose(seen, 0), _BLOCK)
 
     @torch.no_grad()
-    def choose(self, users: Ids, noise: float) -> Ids:
-        """Each position in turn takes the near item that the critic likes best."""
+    def choose(self, users: Array, noise: float) -> Ids:
+        """Each position in turn takes the near item that the critic likes best.
+
+        `users` are their observations.
+        """
         k, critic = self.problem.slate_size, self.policy.critic
         seen = torch.tensor(users, device=self.device)
         vectors = directions(self.policy.actor(seen).numpy(force=True).reshape(len(users), k, -1))
@@ -138,15 +143,6 @@ class Wolpertinger(SB3Agent):
     def _networks(self) -> dict[str, Any]:
         return {"net_arch": [self.settings.hidden] * 2, "width": self.width}
 
-    def _play_at_random(self, envs: VectorEnv[Any, Any, Any], steps: int) -> Logs:
-        policy, (users, _), rows = Random(self.problem, seed=fresh_seed(self.rng)), envs.reset(), []
-        for _ in range(steps):
-            following, rewards, _, _, info = envs.step(slates := policy.act(users))
-            rows.append((slates, info["clicks"], rewards, users))
-            users = following
-        columns = map(np.concatenate, zip(*rows, strict=True))
-        return Logs(*columns, n_items=self.problem.n_items, n_users=self.problem.n_users)
-
 
 class _Policy(TD3Policy):
     """Its actor's vectors have unit length, as the items do that the critic has seen."""
@@ -169,11 +165,14 @@ class _TD3(TD3):
 
     def remember(self, logs: Logs) -> None:
         assert self.replay_buffer
-        ends, infos = np.ones(self.n_envs), [dict[str, Any]()] * self.n_envs
+        assert logs.observations is not None and logs.next_observations is not None
+        assert logs.terminated is not None
+        infos = [dict[str, Any]()] * self.n_envs
         for start in range(0, len(logs), self.n_envs):
             rows = slice(start, start + self.n_envs)
-            users, vectors = logs.users[rows], self.agent.items[logs.slates[rows]]
-            self.replay_buffer.add(users, users, vectors, logs.rewards[rows], ends, infos)
+            seen, after = logs.observations[rows], logs.next_observations[rows]
+            vectors, ends = self.agent.items[logs.slates[rows]], logs.terminated[rows]
+            self.replay_buffer.add(seen, after, vectors, logs.rewards[rows], ends, infos)
 
     def _sample_action(self, *_: Any, **__: Any) -> tuple[Array, Array]:
         noise = self.agent.settings.noise * self._current_progress_remaining

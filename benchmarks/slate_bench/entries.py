@@ -15,6 +15,7 @@ from slate_agents.generators import seeded_globals
 from slate_agents.registry import AGENTS, agent_class
 from slate_bench.errors import UsageError
 from slate_bench.sources import Snapshot, snapshot_file, snapshot_module, snapshot_reference
+from slate_bench.tasks import TRACKS
 
 if TYPE_CHECKING:
     from slate_agents import Agent
@@ -34,6 +35,7 @@ class Entry:
     changed: dict[str, Any] = field(default_factory=dict)  # the settings that are not defaults
     ranges: dict[str, Any] = field(default_factory=dict)  # what the tuner may vary
     tracks: tuple[str, ...] = ()  # that it can run on, once configured
+    in_sessions: "Entry | None" = None  # where it has other defaults there
 
     @contextmanager
     def loaded(self) -> Iterator["type[Agent]"]:
@@ -56,38 +58,42 @@ class Entry:
 
     def configured(self, cls: "type[Agent]", values: Mapping[str, Any]) -> "Entry":
         """This entry with the class's defaults, changed by those `values` that it has."""
-        from slate_agents.settings import make_settings, plain, ranges
-
-        try:
-            defaults = plain(make_settings(cls.Settings, {}))
-            own = {name: value for name, value in values.items() if name in defaults}
-            settings = plain(make_settings(cls.Settings, own))
-        except ValueError as error:
-            raise UsageError(f"{self.name}: {error}") from None
         name = getattr(cls, "name", None) if self.name == self.target.partition(":")[2] else None
         name = name if isinstance(name, str) and name else self.name
         if name in AGENTS and self.target != AGENTS[name].target:
             raise UsageError(f"{self.target} cannot be named {name!r}, which is a reference agent")
+        named = dataclasses.replace(self, name=name, tracks=self._tracks(cls))
+        in_sessions = named._with(cls.SessionSettings, values) if cls.SessionSettings else None
+        return dataclasses.replace(named._with(cls.Settings, values), in_sessions=in_sessions)
+
+    def on(self, track: str) -> "Entry":
+        """With the defaults of that track."""
+        return (track == "session" and self.in_sessions) or dataclasses.replace(
+            self, in_sessions=None
+        )
+
+    def _with(self, settings_class: type[Any], values: Mapping[str, Any]) -> "Entry":
+        from slate_agents.settings import make_settings, plain, ranges
+
+        try:
+            defaults = plain(make_settings(settings_class, {}))
+            own = {name: value for name, value in values.items() if name in defaults}
+            settings = plain(make_settings(settings_class, own))
+        except ValueError as error:
+            raise UsageError(f"{self.name}: {error}") from None
         changed = {key: value for key, value in settings.items() if value != defaults[key]}
         return dataclasses.replace(
-            self,
-            name=name,
-            settings=settings,
-            changed=changed,
-            ranges=ranges(cls.Settings),
-            tracks=self._tracks(cls),
+            self, settings=settings, changed=changed, ranges=ranges(settings_class)
         )
 
     def _tracks(self, cls: "type[Agent]") -> tuple[str, ...]:
         """Its own first. An agent with neither `fit` nor `learn` only acts, and runs on all."""
         from slate_agents import Agent
 
-        listed = AGENTS[self.name].track if self.name in AGENTS else None
-        if listed == "assortment":
-            return ("assortment",)
+        if self.name in AGENTS:
+            return AGENTS[self.name].tracks
         fits, learns = cls.fit is not Agent.fit, cls.learn is not Agent.learn
-        anywhere = listed == "reference" or not (fits or learns)
-        return ("offline",) * (fits or anywhere) + ("online", "assortment") * (learns or anywhere)
+        return ("offline",) * (fits or not learns) + TRACKS[1:] * (learns or not fits)
 
 
 def installed_agents() -> dict[str, str]:

@@ -19,13 +19,14 @@ from slate_env.files import PathLike
 from slate_env.ids import ids_or_numbers, places_among
 from slate_env.response.model import ResponseModel
 from slate_env.worlds.response import ResponseWorld
+from slate_env.worlds.session import SessionWorld
 
 
 @dataclass(frozen=True)
 class TaskInstance:
     """An agent gets `problem`, and `logs`, which online are empty. The scorer gets `world`."""
 
-    world: OneStepWorld
+    world: OneStepWorld | SessionWorld
     logs: Logs
     problem: Problem
 
@@ -39,7 +40,7 @@ def make_task(task: PathLike | NamedTask, seed: int = 0) -> TaskInstance:
         logs = Logs(nothing, nothing, n_items=world.n_items, n_users=world.n_users)
     elif definition.logs and isinstance(world, ResponseWorld):
         logs = logs_for(world.model, files[definition.logs])
-    elif definition.ranked_share:
+    elif definition.ranked_share and isinstance(world, OneStepWorld):
         logs = skewed_logs(world, definition.budget, seed, definition.ranked_share)
     else:
         logs = collect_logs(world, definition.budget, seed)
@@ -54,15 +55,15 @@ def make_task(task: PathLike | NamedTask, seed: int = 0) -> TaskInstance:
     return TaskInstance(world, logs, problem)
 
 
-def world_of(task: NamedTask, seed: int) -> OneStepWorld:
+def world_of(task: NamedTask, seed: int) -> OneStepWorld | SessionWorld:
     definition, files, seed = task.definition, task.files, whole_number("seed", seed, 0)
     for expected, path in files.items():
         if not Path(path).is_file() or content_hash(path) != expected:
             raise UsageError(f"{path} has changed since the command began, or this worker lacks it")
     arguments = {name: files.get(value, value) for name, value in definition.arguments.items()}
     world = make_world(definition.env_id, world_seed=seed, **arguments)
-    if not isinstance(world, OneStepWorld):
-        raise ValueError(f"a task needs a one-step world, got {definition.env_id}")
+    if not isinstance(world, SessionWorld if definition.track == "session" else OneStepWorld):
+        raise ValueError(f"the {definition.track} track cannot judge {definition.env_id}")
     return world
 
 

@@ -30,9 +30,10 @@ class Plan:
         pairs = self.pairs(tracks[0] if named else "offline")
         own = [(part, task) for part, task in pairs if agent in part.agents]
         if named and (self.tasks or not own):  # it also runs where the suite does not have it
-            covered = {task.name for _, task in own}
-            own += [(part, task) for part, task in pairs if task.name not in covered]
-        share = [(task, part.seeds) for part, task in own]
+            own += pairs
+        own.sort(key=lambda pair: (agent not in pair[0].agents, pair[1].name not in pair[0].tasks))
+        seeds = {task.name: part.seeds for part, task in reversed(own)}  # of the closest part
+        share = [(task, seeds[name]) for name, task in {t.name: t for _, t in own}.items()]
         fitting = [(task, seeds) for task, seeds in share if task.definition.track in tracks]
         return fitting or share  # of which make_job says why they do not fit
 

@@ -36,8 +36,8 @@ class Run(msgspec.Struct, frozen=True):
 
 
 class Scores(msgspec.Struct, frozen=True):
-    score: float  # the expected reward of a slate
-    optimum: float
+    score: float  # the expected reward of a slate, or in a session of an episode
+    optimum: float | None  # unknown in a session
     optimum_exact: bool
     uniform: float  # the score of uniformly random slates
     distinct_slates: int
@@ -46,6 +46,12 @@ class Scores(msgspec.Struct, frozen=True):
     curve: dict[str, list[float | None]]  # "step", "score" and each loss, at the same points
     model_score: float | None = None  # the score by the paper's response model, for its agents
     regret: dict[str, list[float]] | None = None  # online: "interactions", and "regret" up to each
+    myopic: float | None = None  # in a session, the score of the myopic oracle
+
+    @property
+    def yardstick(self) -> float:
+        """What a normalised score of 1 stands for."""
+        return (self.myopic if self.optimum is None else self.optimum) or 0.0
 
     @property
     def cumulative_regret(self) -> float | None:
@@ -56,7 +62,7 @@ class Scores(msgspec.Struct, frozen=True):
         """What ranks and tunes agents: the score, or online the mean reward of the whole run."""
         if self.regret is None:
             return self.score
-        return self.optimum - self.regret["regret"][-1] / self.regret["interactions"][-1]
+        return self.yardstick - self.regret["regret"][-1] / self.regret["interactions"][-1]
 
 
 class Result(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -15,9 +15,10 @@ from slate_bench.instances import world_of
 from slate_bench.reporting.leaderboard import Row, build
 from slate_bench.results import read_folder
 from slate_bench.running.job import make_job
-from slate_bench.running.scoring import Judge
+from slate_bench.running.scoring import judge_of
 from slate_bench.running.workers import Pool
-from slate_bench.tasks import LEADERBOARD_SEEDS, TASKS
+from slate_bench.suites import task_seeds
+from slate_bench.tasks import TASKS
 
 
 def check_submission(
@@ -39,14 +40,13 @@ def check_submission(
 def _require_whole(row: Row) -> None:
     if TASKS.get(row.run.task) != row.run.definition:
         raise UsageError("its task is not defined as this version of slate-env defines it")
-    if missing := [str(seed) for seed in LEADERBOARD_SEEDS if seed not in row.by_seed]:
+    if missing := [str(seed) for seed in task_seeds(row.run.task) if seed not in row.by_seed]:
         raise UsageError(f"these seeds are missing or failed: {', '.join(missing)}")
     for seed, scores in row.by_seed.items():  # the normalised score rests on these
-        judge = Judge(
-            world_of(find_task(row.run.task), seed), seed, row.run.definition.scored_slates
-        )
+        world = world_of(find_task(row.run.task), seed)
+        true = judge_of(world, seed, row.run.definition.scored_slates).references()
         if not np.allclose(
-            (scores.optimum, scores.uniform), (judge.whole_optimum()[0], judge.uniform_score())
+            (scores.yardstick, scores.uniform), (true.optimum or true.myopic or 0, true.uniform)
         ):
             raise UsageError(
                 f"seed {seed} records another optimum or uniform score than its world has"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from slate_bench.tasks import LEADERBOARD_SEEDS, TASKS
+from slate_bench.tasks import LEADERBOARD_SEEDS, TASKS, TRACKS
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,8 @@ class Part:
 _CORE = ("list-cvae", "greedy-mlp", "position-table", "random", "oracle")
 _RANKERS = ("pairwise-mlp", "position-mlp", "ar-position-mlp", "greedy-lstm", "ar-lstm")
 _PAPER = ("list-cvae", "greedy-mlp", *_RANKERS, "random")
-_MEDIUM = Part((Variant(),), (*_CORE, *_RANKERS), 10)
+_ALL_OFFLINE = ("planner", *_CORE, *_RANKERS)
+_MEDIUM = Part((Variant(),), _ALL_OFFLINE, 10)
 _LARGE = Part((Variant(1_000_000), Variant(2_000_000)), _PAPER, 3)
 _GENERALISATION = Part(
     tuple(Variant(response_share=h) for h in (0.8, 0.6, 0.4, 0.2)),
@@ -36,24 +37,31 @@ _GENERALISATION = Part(
     5,
 )
 _TASKS = {
-    track: tuple(name for name, task in TASKS.items() if task.track == track)
-    for track in ("offline", "online", "assortment")
+    track: tuple(name for name, task in TASKS.items() if task.track == track) for track in TRACKS
 }
 _SEEDS = len(LEADERBOARD_SEEDS)
-_OFFLINE = (Part(_TASKS["offline"], (*_CORE, *_RANKERS), _SEEDS),)
+_OFFLINE = (
+    Part(tuple(t for t in _TASKS["offline"] if t != "sim-100-biased"), _ALL_OFFLINE, _SEEDS),
+    Part(("sim-100-biased",), _ALL_OFFLINE, 10),
+)
 _ONLINE = (
-    Part(_TASKS["online"], ("position-thompson", "random", "oracle"), _SEEDS),
+    Part(_TASKS["online"], ("planner", "position-thompson", "random", "oracle"), _SEEDS),
     Part(_TASKS["online"], ("ppo",), 10),
     Part(_TASKS["online"], ("wolpertinger",), 5),
 )
 _ASSORTMENT = (Part(_TASKS["assortment"], ("mnl-ucb", "mnl-thompson", "random", "oracle"), _SEEDS),)
+_SESSION = (
+    Part(_TASKS["session"], ("slateq", "random", "oracle"), 10),
+    Part(_TASKS["session"], ("latent-sac", "ppo", "wolpertinger"), 5),
+)
 SUITES = {
-    "quick": (Part(("sim-100", "sim-100-scarce"), _CORE, 10),),
+    "quick": (Part(("sim-100", "sim-100-scarce"), ("planner", *_CORE), 10),),
     "paper": (Part(("sim-100", "sim-1000", "personal"), _PAPER, 20),),
     "offline": _OFFLINE,
     "online": _ONLINE,
     "assortment": _ASSORTMENT,
-    "reference": (*_OFFLINE, *_ONLINE, *_ASSORTMENT),
+    "session": _SESSION,
+    "reference": (*_OFFLINE, *_ONLINE, *_ASSORTMENT, *_SESSION),
     "real-data": (_MEDIUM, _LARGE, _GENERALISATION),
     "real-medium": (_MEDIUM,),
     "real-large": (_LARGE,),
@@ -69,3 +77,8 @@ def reference_seeds(agent: str, task: str) -> range:
     """Those that ship. The slowest agents have fewer."""
     parts = (p for p in SUITES["reference"] if agent in p.agents and task in p.tasks)
     return range(next((part.seeds for part in parts), _SEEDS))
+
+
+def task_seeds(task: str) -> range:
+    """Those that a submission needs: all that any reference agent has."""
+    return range(max(part.seeds for part in SUITES["reference"] if task in part.tasks))

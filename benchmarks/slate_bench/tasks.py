@@ -6,6 +6,7 @@ from typing import Any
 SCORED_SLATES = 100_000
 LEADERBOARD_SEEDS = range(20)
 FIRST_TUNING_SEED = 1000
+TRACKS = ("offline", "online", "assortment", "session")  # on the last three, agents learn by acting
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class Task:
     env_id: str
     budget: int  # logged slates, or interactions
     arguments: dict[str, Any] = field(default_factory=dict)
-    track: str = "offline"  # or "online", or "assortment", where agents also learn by acting
+    track: str = "offline"
     scored_slates: int = SCORED_SLATES
     # For a fitted world. A file stands here, and among the arguments, as the hash of its content.
     logs: str | None = None  # to train on, in place of slates that the world labels
@@ -26,6 +27,11 @@ class Task:
     def __post_init__(self) -> None:
         # msgspec leaves unset the fields that a stored result lacks, and would hash it otherwise.
         vars(self).update({each.name: getattr(self, each.name) for each in fields(self)})
+
+    @property
+    def by_regret(self) -> bool:
+        """Whether cumulative regret ranks its agents, and not the score."""
+        return self.track in ("online", "assortment")
 
     def __str__(self) -> str:
         arguments = "".join(f", {name}={value}" for name, value in self.arguments.items())
@@ -58,4 +64,8 @@ TASKS = {
     "personal-online": Task("SlateSimPersonal-v0", 100_000, track="online"),
     "assortment": Task("SlateAssortment-v0", 200_000, track="assortment"),
     "assortment-personal": Task("SlateAssortment-v0", 200_000, {"n_users": 5}, "assortment"),
+    "session": Task("SlateSession-v0", 100_000, {"slate_size": 5}, "session"),
+    "session-choice": Task(
+        "SlateSession-v0", 100_000, {"slate_size": 5, "click_model": "choice"}, "session"
+    ),
 }

@@ -1,10 +1,10 @@
-"""The last slate and its clicks, as text or as a picture."""
+"""The last slate, its clicks and the user's state, as text or as a picture."""
 
 from typing import Any
 
 import numpy as np
 
-from slate_env.arrays import Array, Bools, Ids
+from slate_env.arrays import Array, Bools, Floats, Ids
 from slate_env.checks import one_of
 from slate_env.worlds.world import World
 
@@ -12,6 +12,7 @@ METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps":
 
 _EMPTY = -1
 _TILE, _GAP, _COLUMNS, _CAPTION = 72, 8, 10, 24  # pixels, but for the count of columns
+_GAUGE, _GAUGE_INKS = 40, ("#0072b2", "#d55e00", "#7a4fb5")
 
 
 class Screen:
@@ -19,6 +20,7 @@ class Screen:
 
     def __init__(self, render_mode: str, rows: int, world: World) -> None:
         self._mode = one_of("render_mode", render_mode, METADATA["render_modes"])
+        self._world = world
         self._slates = np.full((rows, world.slate_size), _EMPTY)
         self._clicks = np.zeros(self._slates.shape, np.bool_)
 
@@ -28,11 +30,15 @@ class Screen:
     def clear(self, rows: Bools | slice = slice(None)) -> None:
         self._slates[rows], self._clicks[rows] = _EMPTY, False
 
-    def frames(self) -> list[str | Array]:
+    def frames(self, states: Array | None) -> list[str | Array]:
         draw = _text if self._mode == "ansi" else _picture
         return [
-            draw(["-" if item == _EMPTY else str(item) for item in slate], clicks)
-            for slate, clicks in zip(self._slates, self._clicks, strict=True)
+            draw(
+                ["-" if item == _EMPTY else str(item) for item in slate],
+                self._clicks[row],
+                {} if states is None or not len(states) else self._world.gauges(states[row]),
+            )
+            for row, slate in enumerate(self._slates)
         ]
 
 
@@ -40,17 +46,22 @@ def _caption(clicks: Bools) -> str:
     return f"{clicks.sum()} of {len(clicks)} clicked"
 
 
-def _text(labels: list[str], clicks: Bools) -> str:
+def _text(labels: list[str], clicks: Bools, gauges: dict[str, Floats]) -> str:
     cells = (f"[{text}]" if hit else f" {text} " for text, hit in zip(labels, clicks, strict=True))
-    return f"{' '.join(cells)}  {_caption(clicks)}\n"
+    lines = (f"{name} {' '.join(f'{x:.2f}' for x in row)}\n" for name, row in gauges.items())
+    return f"{' '.join(cells)}  {_caption(clicks)}\n{''.join(lines)}"
 
 
-def _picture(labels: list[str], clicks: Bools) -> Array:
+def _picture(labels: list[str], clicks: Bools, gauges: dict[str, Floats]) -> Array:
     from PIL import Image, ImageDraw
 
     pitch = _TILE + _GAP
-    columns, rows = min(max(len(labels), 2), _COLUMNS), -(-len(labels) // _COLUMNS)
-    image = Image.new("RGB", (columns * pitch + _GAP, rows * pitch + _GAP + _CAPTION), "white")
+    columns, rows = (
+        min(max(len(labels), 2, 3 * bool(gauges)), _COLUMNS),
+        -(-len(labels) // _COLUMNS),
+    )
+    width, height = columns * pitch + _GAP, rows * pitch + _GAP + _CAPTION
+    image = Image.new("RGB", (width, height + len(gauges) * (_GAUGE + _GAP)), "white")
     pen = ImageDraw.Draw(image)
     for position, (label, hit) in enumerate(zip(labels, clicks, strict=True)):
         left, top = _GAP + position % _COLUMNS * pitch, _GAP + position // _COLUMNS * pitch
@@ -59,4 +70,12 @@ def _picture(labels: list[str], clicks: Bools) -> Array:
         pen.text((left + 6, top + 4), str(position), ink, font_size=10)
         pen.text((left + _TILE / 2, top + _TILE / 2), label, ink, anchor="mm", font_size=16)
     pen.text((_GAP, rows * pitch + _GAP), _caption(clicks), "#202124", font_size=14)
+    for number, (name, levels) in enumerate(gauges.items()):
+        top, ink = height + number * (_GAUGE + _GAP), _GAUGE_INKS[number % len(_GAUGE_INKS)]
+        pen.text((_GAP, top + _GAUGE / 2), name, "#202124", anchor="lm", font_size=14)
+        edges = np.linspace(pitch + _GAP, width - _GAP, len(levels) + 1)
+        for left, right, level in zip(edges, edges[1:], levels, strict=False):
+            right = max(right - 2, left)
+            pen.rectangle((left, top, right, top + _GAUGE), "#e8eaed")
+            pen.rectangle((left, top + _GAUGE * (1 - level), right, top + _GAUGE), ink)
     return np.array(image)

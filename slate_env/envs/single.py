@@ -61,7 +61,7 @@ class SlateEnv(gym.Env[Any, Any]):
         return observation, rewards.item(), bool(terminated), bool(truncated), {"clicks": clicks[0]}
 
     def render(self) -> Any:
-        return self._screen.frames()[0] if self._screen else None
+        return self._screen.frames(self._states)[0] if self._screen else None
 
     def _observation(self, states: Array) -> Any:
         observations = self.world.observe(states)

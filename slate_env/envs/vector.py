@@ -105,7 +105,7 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
         return self._observations(), rewards, terminated, truncated, info
 
     def render(self) -> Any:
-        return tuple(self._screen.frames()) if self._screen else None
+        return tuple(self._screen.frames(self._states)) if self._screen else None
 
     def _require_reset(self) -> None:
         if not len(self._states):

@@ -33,6 +33,17 @@ class Optimum:
     exact: bool  # True when no better slate can exist
 
 
+def checked_sizes(
+    n_items: int, slate_size: int, n_users: int, repeats: Repeats
+) -> tuple[int, int, int, Repeats]:
+    return (
+        whole_number("n_items", n_items, 1, MAX_ITEMS),
+        whole_number("slate_size", slate_size, 1, MAX_SLATE_SIZE),
+        whole_number("n_users", n_users, 1, MAX_USERS),
+        one_of("repeats", repeats, ("allow", "ignore")),
+    )
+
+
 class World(ABC):
     """Users who answer slates, in batches. A world is fixed by its arguments and holds no state.
 
@@ -40,6 +51,7 @@ class World(ABC):
     has one stream per row.
     """
 
+    max_steps: int = 1  # in an episode; the world itself truncates there
     item_ids: Array | None = None  # a fitted world's own id for each item number
     user_ids: Array | None = None  # the same for users
     candidates: Candidates | None = None  # each user's items, where others get no response
@@ -49,10 +61,8 @@ class World(ABC):
     def __init__(
         self, n_items: int, slate_size: int, n_users: int = 1, repeats: Repeats = "allow"
     ) -> None:
-        self.n_items = whole_number("n_items", n_items, 1, MAX_ITEMS)
-        self.slate_size = whole_number("slate_size", slate_size, 1, MAX_SLATE_SIZE)
-        self.n_users = whole_number("n_users", n_users, 1, MAX_USERS)
-        self.repeats: Repeats = one_of("repeats", repeats, ("allow", "ignore"))
+        checked = checked_sizes(n_items, slate_size, n_users, repeats)
+        self.n_items, self.slate_size, self.n_users, self.repeats = checked
 
     def action_space(self) -> "spaces.MultiDiscrete[np.int64]":
         return spaces.MultiDiscrete([self.n_items] * self.slate_size)
@@ -68,6 +78,10 @@ class World(ABC):
     @abstractmethod
     def observe(self, states: Array) -> Array:
         """What an agent sees of each state. It may be a view of `states`."""
+
+    def gauges(self, state: Array) -> dict[str, Floats]:
+        """What a rendering shows of one state: named rows of levels from 0 to 1."""
+        return {}
 
     @abstractmethod
     def _step(self, states: Array, slates: Ids, streams: Streams) -> Step:

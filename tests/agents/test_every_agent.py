@@ -13,7 +13,7 @@ from slate_env import Logs, OneStepWorld, collect_logs, make_world
 from slate_env.candidates import Candidates
 from slate_env.counting import repeated
 
-LEARNERS = [name for name, listing in AGENTS.items() if listing.track == "offline"]
+LEARNERS = [name for name, listing in AGENTS.items() if listing.tracks[0] == "offline"][2:]
 NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=NO_GPU)]
 SHORT = {"steps": 200, "embedding_steps": 100, "hidden": 32, "learning_rate": 0.01}

@@ -50,10 +50,10 @@ def estimate(
 
 
 def _reach(logits: Array, rates: Array, possible: Bools) -> float:
-    """The mean logit of a slate up to which the model is believed for the interval's lower end.
+    """The mean logit of a slate up to which an interval's lower end believes the model.
 
-    It holds that a slate's clicks are independent. Where they are not, visits differ in a way that
-    it misses, and gains may level off anywhere past the best thousandth of the held-out slates.
+    It holds that a slate's clicks are independent. If they are not, visits differ in a way that
+    it misses, and gains may level off anywhere past the best thousandth of held-out slates.
     """
     errors = (rates - sigmoid(logits)) * possible
     together = errors.sum(axis=1) ** 2 - (errors**2).sum(axis=1)

@@ -82,7 +82,7 @@ class Figures(RunOptions):
         from slate_bench.paper import regret
         from slate_bench.reporting.figures import save
 
-        if leaderboard.by_track().keys() <= {"offline"}:
+        if not any(board.definition.by_regret for board in leaderboard.boards):
             raise UsageError(f"{self.folder} has no runs of online or assortment tasks")
         save(regret.against_time(leaderboard), self.out / "figures" / "regret.png")
         _, sweep = self._runs(regret.RULES, [regret.assortment_of(n) for n in regret.SIZES])

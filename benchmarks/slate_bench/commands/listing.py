@@ -14,7 +14,7 @@ class List:
 
         tasks = [(name, task.track, str(task)) for name, task in TASKS.items()]
         tasks.append(("FILE.safetensors", "offline", "SlateResponse-v0 on a model that fit wrote"))
-        agents = [(name, agent.track, agent.summary) for name, agent in AGENTS.items()]
+        agents = [(name, ", ".join(agent.tracks), agent.summary) for name, agent in AGENTS.items()]
         agents += [(name, "installed", target) for name, target in installed_agents().items()]
         suites = [
             (name, str(part.seeds), ", ".join(map(str, part.tasks)), ", ".join(part.agents))
@@ -23,7 +23,7 @@ class List:
         ]
         print(
             text_table(("task", "track", "world and budget"), tasks),
-            text_table(("agent", "track", "what it shows"), agents),
+            text_table(("agent", "tracks", "what it shows"), agents),
             text_table(("suite", "seeds", "tasks", "agents"), suites),
             sep="\n\n",
         )

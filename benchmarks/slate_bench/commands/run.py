@@ -21,7 +21,7 @@ class Run(ModelOptions, RunOptions):
 
     suite: Annotated[Positional[str | None], arg(metavar="SUITE")] = None
     """Gives the tasks, agents and seeds that the options leave open. By default it is quick, or
-    for online and assortment tasks and agents, the suite of that name."""
+    for the tasks and agents of another track, the suite of that track's name."""
     task: Annotated[list[str], arg(metavar="TASK")] = field(default_factory=list)
     """A task or a model's file, in place of the suite's. The real-… suites need a model."""
     agent: Annotated[list[str], arg(metavar="AGENT")] = field(default_factory=list)

@@ -45,7 +45,7 @@ class Tune(ModelOptions, RunOptions):
             (entry,) = configure_all(
                 executor, [found], self.changed_settings(), self.device, self.timeout
             )
-            return self._tune(executor, entry, task)
+            return self._tune(executor, entry.on(task.definition.track), task)
 
     def _jobs(self, task: NamedTask, entry: "Entry") -> "list[Job]":
         from slate_bench.running.job import make_job

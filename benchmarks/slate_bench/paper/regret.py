@@ -28,7 +28,7 @@ def assortment_of(n_items: int) -> NamedTask:
 
 
 def against_time(leaderboard: Leaderboard) -> Figure:
-    boards = [board for board in leaderboard.boards if board.definition.track != "offline"]
+    boards = [board for board in leaderboard.boards if board.definition.by_regret]
     columns = min(len(boards), 3)
     rows = -(-len(boards) // columns)
     figure = Figure(figsize=(max(4.2 * columns, 7), 3.3 * rows + 0.5), layout="constrained")

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from slate_bench.reporting.leaderboard import Board, Estimate, Leaderboard, Place
+from slate_bench.reporting.leaderboard import Board, Estimate, Leaderboard, Place, estimate
 
 HEADINGS = {
     "#": "The rank, by mean score on shared seeds",
@@ -22,7 +22,11 @@ ONLINE_HEADINGS = {
     "regret saved": "The paired difference to the next agent, with its 95% interval",
     "final score": "The score of the policy that the agent ends with",
 }
-MEANINGS = HEADINGS | ONLINE_HEADINGS
+SESSION_HEADINGS = {
+    "return": "The expected clicks of a whole episode",
+    "over myopic": "The paired difference to the myopic oracle, with its 95% interval",
+}
+MEANINGS = HEADINGS | ONLINE_HEADINGS | SESSION_HEADINGS
 LEGEND = (
     "lead, regret saved: over the next agent on shared seeds, ± 95%; * marks a significant one."
 )
@@ -40,18 +44,23 @@ def number(value: float | None, spec: str = ".2f") -> Cell:
 
 def headings(board: Board) -> list[str]:
     usual = list(HEADINGS)
-    return (
-        usual if board.definition.track == "offline" else [*usual[:2], *ONLINE_HEADINGS, *usual[6:]]
-    )
+    if board.definition.by_regret:
+        usual[2:6] = ONLINE_HEADINGS
+    elif board.definition.track == "session":
+        usual[2], usual[4] = SESSION_HEADINGS
+    return usual
 
 
 def cells(place: Place) -> list[Cell]:
     """A row of a task's table, under its `headings`."""
     row = place.row
     optimum, per_slate = row.average("optimum"), row.average("seconds_per_slate")
-    if row.run.definition.track == "offline":
-        regret = None if optimum is None or row.mean is None else optimum - row.mean
-        main = [*_with_interval(row.score, ".2f"), number(regret), _lead(place.lead, ".2f")]
+    session = row.run.definition.track == "session"
+    if not row.run.definition.by_regret:
+        gap = number(None if optimum is None or row.mean is None else optimum - row.mean)
+        if session and not row.sees_world:
+            gap = _lead(estimate([s.score - s.yardstick for s in row.by_seed.values()]), ".2f")
+        main = [*_with_interval(row.score, ".2f"), gap, _lead(place.lead, ".2f")]
     else:
         main = [
             *_with_interval(row.regret, ",.0f"),
@@ -61,7 +70,7 @@ def cells(place: Place) -> list[Cell]:
     failed = f" of {len(row.results)}" if row.failures else ""
     return [
         number(place.rank, ".0f"),
-        Cell(row.agent + (" (sees the world)" if row.sees_world else ""), row.agent),
+        Cell(row.agent + f" ({'myopic; ' * session}sees the world)" * row.sees_world, row.agent),
         *main,
         number(row.average("distinct_slates"), ",.0f"),
         number(row.average("train_seconds"), ".1f"),
@@ -85,7 +94,12 @@ def notes(board: Board) -> list[str]:
             "These agents ran different seeds, so their scores are not comparable: read the leads. "
             f"They share {len(shared)}, and the overall score uses {'those' if shared else 'all'}."
         )
-    if not board.optimum_exact:
+    if board.definition.track == "session":
+        lines.append(
+            "The optimum is unknown. The oracle is myopic: it shows the slate with the most clicks "
+            "in this step, and an agent that plans ahead can beat it."
+        )
+    elif not board.optimum_exact:
         lines.append("The optimum is the best slate that search found; a better one may exist.")
     return lines
 

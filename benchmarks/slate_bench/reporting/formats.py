@@ -36,6 +36,7 @@ def records(leaderboard: Leaderboard) -> list[dict[str, Any]]:
             "ci_low": row.ci_low,
             "ci_high": row.ci_high,
             "optimum": row.average("optimum"),
+            "myopic": row.average("myopic"),
             "cumulative_regret": row.cumulative_regret,
             "cumulative_regret_ci_low": row.regret and row.regret.low,
             "cumulative_regret_ci_high": row.regret and row.regret.high,
@@ -71,7 +72,8 @@ class _Section(NamedTuple):
 def _sections(leaderboard: Leaderboard) -> Iterator[_Section]:
     for track, own in leaderboard.by_track().items():
         if len(own.boards) > 1:
-            title = f"Overall, {track} (0 is random, 1 the optimum)"
+            best = "myopic oracle" if track == "session" else "optimum"
+            title = f"Overall, {track} (0 is random, 1 the {best})"
             yield _Section(title, *cells.overall(own), [])
     for board in leaderboard.boards:
         rows = [cells.cells(place) for place in board.places]

@@ -106,9 +106,9 @@ class Row:
         return self.runs == len(self.results) and not self.sees_world
 
     def normalised(self, seeds: Iterable[int] = ()) -> float | None:
-        """0 is the score of uniform slates, and 1 the optimum. By default, on all seeds."""
+        """0 is the score of uniform slates, and 1 the yardstick's. By default, on all seeds."""
         chosen = [self.by_seed[seed] for seed in seeds or self.by_seed]
-        spans = [(s.merit - s.uniform, s.optimum - s.uniform) for s in chosen]
+        spans = [(s.merit - s.uniform, s.yardstick - s.uniform) for s in chosen]
         return fmean(gain / span if span else 1.0 for gain, span in spans) if spans else None
 
     def average(self, field: str) -> float | None:
@@ -117,7 +117,7 @@ class Row:
 
     def lead_over(self, other: "Row") -> Estimate | None:
         """The paired difference, on the seeds that both have. Online, it is regret saved."""
-        unit = 1 if self.run.definition.track == "offline" else self.run.definition.budget
+        unit = self.run.definition.budget if self.run.definition.by_regret else 1
         mine, theirs = self.by_seed, other.by_seed
         return estimate([unit * (mine[s].merit - theirs[s].merit) for s in mine if s in theirs])
 

@@ -9,7 +9,7 @@ from typing import Any, SupportsFloat
 from slate_agents import Agent
 from slate_agents.generators import seeded_globals
 from slate_bench.running.events import Event, Listener
-from slate_bench.running.scoring import Judge
+from slate_bench.running.scoring import Judge, SessionJudge
 
 _POINTS = 20  # at most, with the first step and the last
 _LARGE_CATALOGUE = 100_000  # items; a ranker takes seconds to score more, so they get 4 points
@@ -20,7 +20,7 @@ _SECONDS_BETWEEN_EVENTS = 0.25
 class CurveRecorder:
     """The true score goes to the results by a side door: the agent's call returns nothing."""
 
-    def __init__(self, agent: Agent, judge: Judge, listener: Listener) -> None:
+    def __init__(self, agent: Agent, judge: Judge | SessionJudge, listener: Listener) -> None:
         self._agent, self._judge, self._listener = agent, judge, listener
         self._points: list[dict[str, float]] = []
         self._most = 4 if judge.world.n_items > _LARGE_CATALOGUE else _POINTS

@@ -31,7 +31,9 @@ def make_job(
     device: str = "cpu",
     timeout: float | None = None,
 ) -> Job:
-    named, agent = find_task(task), (_label(entry, device), entry.target, entry.code)
+    named = find_task(task)
+    entry = entry.on(named.definition.track)
+    agent = _label(entry, device), entry.target, entry.code
     if entry.tracks and (track := named.definition.track) not in entry.tracks:
         raise UsageError(
             f"{named.name} is on the {track} track, and {entry.name} runs on "

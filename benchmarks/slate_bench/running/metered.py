@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from slate_agents import Problem
 from slate_bench.errors import AgentError
-from slate_env import OneStepWorld, streams
+from slate_env import OneStepWorld, World, streams
 from slate_env.arrays import Array, Floats, Ids
 from slate_env.checks import whole_number
 from slate_env.envs.vector import SlateVectorEnv
@@ -25,7 +25,8 @@ class BudgetSpent(BaseException):
 class MeteredEnvs(VectorEnv[Any, Any, Any]):
     """`remaining` is the number of interactions left. A step that needs more ends `learn`.
 
-    The harness chooses who arrives. So `reset` takes no seed, and gives the users who are waiting.
+    The harness chooses who arrives. So `reset` takes no seed, and gives the users who are waiting,
+    or who are in the middle of a session.
     """
 
     def __init__(
@@ -51,7 +52,7 @@ class MeteredEnvs(VectorEnv[Any, Any, Any]):
 class Meter:
     """Plays an agent's slates, and keeps their true regret where the agent cannot see it."""
 
-    def __init__(self, world: OneStepWorld, problem: Problem, budget: int, seed: int) -> None:
+    def __init__(self, world: World, problem: Problem, budget: int, seed: int) -> None:
         self._world, self._problem, self._budget = world, problem, budget
         self._seed = int(streams.for_purpose(seed, "arrivals")[0]) >> 2
         self._values: list[Floats] = [np.empty(0)]
@@ -96,7 +97,8 @@ class Meter:
         if self.spent + self._envs.num_envs > self._budget:
             raise BudgetSpent
         step = self._envs.step(actions)
-        self._pending.append((np.array(actions, np.int64), self._users))
+        if isinstance(self._world, OneStepWorld):
+            self._pending.append((np.array(actions, np.int64), self._users))
         self._users = step[0].copy()
         self.spent += self._envs.num_envs
         if len(self._pending) * self._envs.num_envs >= _BLOCK:
@@ -104,7 +106,7 @@ class Meter:
         return step
 
     def _settle(self) -> None:
-        if self._pending:
+        if self._pending and isinstance(self._world, OneStepWorld):
             slates, users = map(np.concatenate, zip(*self._pending, strict=True))
             self._values.append(self._world.expected_reward(slates, users))
             self._served.append(users)

@@ -7,15 +7,18 @@ import numpy as np
 
 from slate_agents import Agent
 from slate_bench.errors import AgentError
-from slate_env import OneStepWorld, Optimum, streams
-from slate_env.arrays import Floats, Ids
+from slate_env import OneStepWorld, Optimum, World, streams
+from slate_env.arrays import Array, Floats, Ids
 from slate_env.candidates import uniform_slates
+from slate_env.episodes import Turn, play, uniformly
 from slate_env.ids import as_slates
 from slate_env.response.model import ResponseModel
 from slate_env.worlds.response import ResponseWorld
+from slate_env.worlds.session import SessionWorld
 
 _BATCH = 10_000  # observations in one call of `act`
 _SEARCHED_USERS = 200  # in a fitted world with more, only the first arrivals' optima are searched
+_FEWEST_EPISODES = 100  # at a point of a learning curve
 _OPTIMA: dict[str, Optimum] = {}
 
 
@@ -24,7 +27,16 @@ class Verdict(NamedTuple):
     model_score: float | None  # by the response model that the paper's agents fit
     distinct_slates: int
     seconds_per_slate: float
-    values: Floats  # of each slate
+    values: Floats  # of each slate, in a one-step world
+
+
+class References(NamedTuple):
+    """What a score stands between."""
+
+    uniform: float
+    optimum: float | None
+    optimum_exact: bool
+    myopic: float | None = None
 
 
 class Judge:
@@ -36,18 +48,15 @@ class Judge:
         self.world, self._world_key = world, key
         self._streams = streams.for_purpose(seed, "scoring", n_slates)
         self.users: Ids = world.start(self._streams)
-        # A 64-bit hash of each slate sorts far faster than the slates do.
-        self._multipliers = streams.from_seed(1, world.slate_size) | np.uint64(1)
 
     def verdict(self, agent: Agent, n_slates: int | None = None) -> Verdict:
         users = self.users[:n_slates]
         start = time.perf_counter()
         batches = np.split(users, range(_BATCH, len(users), _BATCH))
-        slates = np.concatenate([self._ask(agent, batch) for batch in batches])
+        slates = np.concatenate([_ask(agent, self.world, batch) for batch in batches])
         seconds = time.perf_counter() - start
         values = self.world.expected_reward(slates, users)
-        hashes = slates.view(np.uint64) @ self._multipliers
-        distinct = 1 + int(np.count_nonzero(np.diff(np.sort(hashes))))
+        distinct = _distinct(hashes := _hashes(slates))
         model_score = None
         if isinstance(model := getattr(agent, "response_model", None), ResponseModel):
             # The model is slow, so it answers once for each different pair of slate and user.
@@ -68,37 +77,86 @@ class Judge:
     def _samples_users(self) -> bool:
         return isinstance(self.world, ResponseWorld) and self.world.n_users > _SEARCHED_USERS
 
-    def optimum(self, verdict: Verdict) -> tuple[float, bool]:
-        """The best score there is, and whether that is certain.
+    def references(self, verdict: Verdict | None = None) -> References:
+        """With too many users to search for, the optimum is the score plus a sample's regret.
 
-        With too many users to search for, it is the agent's score plus its regret on a sample.
         Users differ far more in their optima than in that regret.
         """
-        if isinstance(self.world, ResponseWorld) and self._samples_users:
-            sample = self.world.optimum_for(self.users[:_SEARCHED_USERS]).rewards
-            return verdict.score + float((sample - verdict.values[: len(sample)]).mean()), False
-        return self.whole_optimum()
-
-    def whole_optimum(self) -> tuple[float, bool]:
+        world, users = self.world, self.users
+        sizes = world.n_items, world.slate_size
+        slates, _ = uniform_slates(self._streams.copy(), users, *sizes, world.candidates)
+        uniform = float(world.expected_reward(slates, users).mean())
+        if verdict and isinstance(world, ResponseWorld) and self._samples_users:
+            sample = world.optimum_for(users[:_SEARCHED_USERS]).rewards
+            regret = float((sample - verdict.values[: len(sample)]).mean())
+            return References(uniform, verdict.score + regret, False)
         best = self.best()
-        return float(best.rewards[self.users].mean()), best.exact
+        return References(uniform, float(best.rewards[users].mean()), best.exact)
 
     def best_rewards(self, users: Ids, optimum: float) -> Floats:
         """Each user's optimum. Where that is too costly to find, their mean stands for each."""
         return np.full(len(users), optimum) if self._samples_users else self.best().rewards[users]
 
-    def uniform_score(self) -> float:
-        world, own = self.world, self._streams.copy()
-        slates, _ = uniform_slates(
-            own, self.users, world.n_items, world.slate_size, world.candidates
-        )
-        return float(world.expected_reward(slates, self.users).mean())
 
-    def _ask(self, agent: Agent, users: Ids) -> Ids:
-        agent.reset(np.ones(len(users), np.bool_))
-        answer = agent.act(users.copy())
-        try:
-            shape = len(users), self.world.slate_size
-            return as_slates(answer, self.world.n_items, shape).copy()  # it may reuse its array
-        except (ValueError, TypeError, RuntimeError) as error:
-            raise AgentError(f"act returned an invalid slate: {error}") from None
+class SessionJudge:
+    """Plays whole episodes, with the same users and the same luck for every agent of a seed."""
+
+    def __init__(self, world: SessionWorld, seed: int, n_slates: int) -> None:
+        self.world = world
+        self._streams = streams.for_purpose(seed, "scoring", max(n_slates // world.max_steps, 1))
+
+    def verdict(self, agent: Agent, n_slates: int | None = None) -> Verdict:
+        """An agent may remember its rows, so it is asked for those that have ended too."""
+        world, seconds, asked = self.world, 0.0, 0
+        own = self._streams[: n_slates and max(n_slates // world.max_steps, _FEWEST_EPISODES)]
+
+        def choose(states: Array, rows: Ids) -> tuple[Ids, None]:
+            nonlocal seconds, asked
+            start = time.perf_counter()
+            slates = _ask(agent, world, world.observe(states), new=not asked)
+            seconds, asked = seconds + time.perf_counter() - start, asked + len(states)
+            return slates[rows], None
+
+        turns = list(play(world, own.copy(), choose))
+        slates, score = np.concatenate([turn.slates for turn in turns]), self._return(turns)
+        return Verdict(score, None, _distinct(_hashes(slates)), seconds / asked, np.empty(0))
+
+    def references(self, verdict: Verdict | None = None) -> References:
+        world, own = self.world, self._streams.copy()
+        uniform = self._return(list(play(world, own, uniformly(world, own))))
+        myopic = play(
+            world, self._streams.copy(), lambda s, rows: (world.best_slates(s[rows]), None)
+        )
+        return References(uniform, None, False, self._return(list(myopic)))
+
+    def _return(self, turns: list[Turn]) -> float:
+        """Expected clicks stand for the clicks, which gives the same mean with less noise."""
+        total = sum(self.world.expected_reward(turn.slates, turn.states).sum() for turn in turns)
+        return float(total / len(turns[0].rows))
+
+
+def judge_of(
+    world: OneStepWorld | SessionWorld, seed: int, n_slates: int, key: str | None = None
+) -> Judge | SessionJudge:
+    if isinstance(world, SessionWorld):
+        return SessionJudge(world, seed, n_slates)
+    return Judge(world, seed, n_slates, key)
+
+
+def _ask(agent: Agent, world: World, observations: Array, new: bool = True) -> Ids:
+    agent.reset(np.full(len(observations), new))
+    answer = agent.act(observations.copy())
+    try:
+        shape = len(observations), world.slate_size
+        return as_slates(answer, world.n_items, shape).copy()  # it may reuse its array
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise AgentError(f"act returned an invalid slate: {error}") from None
+
+
+def _hashes(slates: Ids) -> Array:
+    """They sort far faster than the slates do."""
+    return slates.view(np.uint64) @ (streams.from_seed(1, slates.shape[1]) | np.uint64(1))
+
+
+def _distinct(hashes: Array) -> int:
+    return 1 + int(np.count_nonzero(np.diff(np.sort(hashes))))

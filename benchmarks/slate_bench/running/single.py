@@ -16,7 +16,7 @@ from slate_bench.running.curve import CurveRecorder
 from slate_bench.running.events import Listener, ignore
 from slate_bench.running.job import Job
 from slate_bench.running.metered import BudgetSpent, Meter
-from slate_bench.running.scoring import Judge
+from slate_bench.running.scoring import Judge, judge_of
 from slate_env import streams
 
 
@@ -24,8 +24,7 @@ def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> 
     run = job.run
     with threadpool_limits(1):
         task = make_task(job.task, run.seed)
-        judge = Judge(task.world, run.seed, run.definition.scored_slates, _world_key(run))
-        uniform = judge.uniform_score()
+        judge = judge_of(task.world, run.seed, run.definition.scored_slates, _world_key(run))
     meter = None
     if run.definition.track != "offline":
         meter = Meter(task.world, task.problem, run.definition.budget, run.seed)
@@ -34,7 +33,7 @@ def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> 
     task.problem.observation_space.seed(agent_seed)
 
     with repeatable(agent_seed):
-        best = judge.best() if cls is Oracle else None
+        best = judge.best() if cls is Oracle and isinstance(judge, Judge) else None
         start = time.perf_counter()
         agent = cls(task.problem, run.settings, seed=agent_seed, device=run.device)
         agent.on_progress = curve = CurveRecorder(agent, judge, listener)
@@ -47,17 +46,14 @@ def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> 
             agent.fit(task.logs)
         train_seconds = time.perf_counter() - start - curve.seconds + agent.borrowed_seconds
         verdict = judge.verdict(agent)
-        optimum, exact = judge.optimum(verdict)
-        regret = None
-        if meter:
+        references, regret = judge.references(verdict), None
+        if meter and isinstance(judge, Judge) and (optimum := references.optimum) is not None:
             best_rewards = judge.best_rewards(meter.users(), optimum)
             regret = meter.curve(best_rewards, optimum - verdict.score)
 
     return Scores(
         score=verdict.score,
-        optimum=optimum,
-        optimum_exact=exact,
-        uniform=uniform,
+        **references._asdict(),
         distinct_slates=verdict.distinct_slates,
         train_seconds=round(train_seconds, 4),
         seconds_per_slate=float(f"{verdict.seconds_per_slate:.3g}"),

@@ -1,0 +1,87 @@
+"""Items with embeddings, topics and hidden qualities: generated, or built on given embeddings."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from slate_env import streams as random
+from slate_env.arrays import Array, Floats, Ids
+from slate_env.checks import whole_number
+from slate_env.retrieval import Retrieval, directions
+
+MAX_DIMENSIONS = 4096
+MAX_TOPICS = 1024
+MAX_NUMBERS = 500_000_000  # n_items × dimensions
+_SPREAD = 0.5  # the length of an item's step away from its topic's centre, about
+_CLUSTERED = 20_000  # items that the topics of given embeddings are found on, at most
+_ROUNDS = 20
+
+
+class Catalogue(NamedTuple):
+    embeddings: Array  # (n, d) unit vectors, float32
+    topics: Ids  # (n,)
+    centres: Array  # (n_topics, d) unit vectors
+    quality: Floats  # (n,) from -1 to 1
+
+
+def noise(streams: random.Streams, width: int) -> Floats:
+    """(B, width) uniform vectors of about unit length."""
+    return (random.uniforms(streams, width) - 0.5) * math.sqrt(12 / width)
+
+
+def generated(n_items: int, n_topics: int, dimensions: int, seed: int) -> Catalogue:
+    """Item i is in topic i mod n_topics."""
+    whole_number("dimensions", dimensions, 1, MAX_DIMENSIONS)
+    whole_number("n_items × dimensions", n_items * dimensions, 1, MAX_NUMBERS)
+    centres = directions(noise(random.for_purpose(seed, "topics", n_topics), dimensions))
+    topics = np.arange(n_items) % n_topics
+    steps = noise(random.for_purpose(seed, "items", n_items), dimensions)
+    return _with_quality(directions(centres[topics] + _SPREAD * steps), topics, centres, seed)
+
+
+def built_on(embeddings: ArrayLike, n_topics: int, seed: int) -> Catalogue:
+    """The topics are clusters of the embeddings' directions, by spherical k-means."""
+    items = _checked(embeddings)
+    sample = items[np.argsort(random.for_purpose(seed, "sample", len(items)))[:_CLUSTERED]]
+    centres, closeness = np.empty((n_topics, items.shape[1])), np.full(len(sample), -np.inf)
+    for centre in centres:  # each starts at the item that is furthest from those before
+        centre[:] = sample[closeness.argmin()]
+        closeness = np.maximum(closeness, sample @ centre)
+    for _ in range(_ROUNDS):
+        sums = 1e-9 * centres  # which keeps an empty topic where it is
+        np.add.at(sums, _nearest(centres, sample), sample)
+        centres = directions(sums)
+    return _with_quality(items, _nearest(centres, items), centres, seed)
+
+
+def _nearest(centres: Array, items: Array) -> Ids:
+    return Retrieval(centres, tree=False).best(items, np.empty((len(items), 0), np.int64))
+
+
+def _with_quality(items: Array, topics: Ids, centres: Array, seed: int) -> Catalogue:
+    """Half of it follows a hidden direction of the embeddings, and half is the item's own."""
+    n, d = items.shape
+    along = (items * noise(random.for_purpose(seed, "taste"), d)).sum(axis=1)
+    own = noise(random.for_purpose(seed, "quality", n), 1)[:, 0]
+    ranks = np.argsort(np.argsort(along / (along.std() or 1) + own, kind="stable"))
+    return Catalogue(items.astype(np.float32), topics, centres, (2 * ranks + 1) / n - 1)
+
+
+def _checked(embeddings: ArrayLike) -> Floats:
+    try:
+        items = np.array(embeddings, float, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"embeddings must be an array of numbers: {error}") from None
+    if items.ndim != 2 or not items.size or items.shape[1] > MAX_DIMENSIONS:
+        raise ValueError(
+            f"embeddings must have shape (n_items, d), with d up to {MAX_DIMENSIONS:,}, "
+            f"got shape {items.shape}"
+        )
+    sizes = np.abs(items).max(axis=1, keepdims=True)
+    if (bad := np.flatnonzero(~(np.isfinite(sizes) & (sizes > 0)))).size:
+        row = items[bad[0]]
+        fault = "a NaN" if np.isnan(row).any() else "an infinity" if row.any() else "only zeros"
+        raise ValueError(f"embeddings must have a direction, and row {bad[0]} holds {fault}")
+    return directions(items / sizes)
