@@ -40,7 +40,8 @@ class Problem:
             if (prices := amounts("price", self.prices, 1)).shape != (self.n_items,):
                 raise ValueError(f"prices needs one for each item, got shape {prices.shape}")
             vars(self)["prices"] = prices
-        if (features := self.item_features) is not None:
+        if self.item_features is not None:
+            vars(self)["item_features"] = features = np.asarray(self.item_features)
             if features.ndim != 2 or len(features) != self.n_items or not features.size:
                 raise ValueError(f"item_features needs a row for each item, got {features.shape}")
             if not np.isfinite(features).all():

@@ -42,9 +42,10 @@ def standard_error(values: Floats, logs: Logs) -> float:
     return float(np.linalg.norm(np.bincount(visits, values - values.mean())) / len(values))
 
 
-def clearly_positive(values: Floats, logs: Logs) -> bool:
+def clearly_positive(values: Floats, logs: Logs, margin: float = 2) -> bool:
+    """By that many standard errors."""
     enough = len(np.unique(visits_of(logs))) >= 8  # for a standard error to mean much
-    return enough and bool(values.mean() > 2 * standard_error(values, logs))
+    return enough and bool(values.mean() > margin * standard_error(values, logs))
 
 
 def visits_of(logs: Logs) -> Array:

@@ -10,7 +10,7 @@ from slate_env.compiled import inline_kernel, kernel
 
 _ALONE, _ABOVE, _BELOW, _ANYWHERE, _SAME_ABOVE = range(5)
 _FIELDS = ("user", "position", "item", "other position", "other item")
-MOST_CELLS = 2**22  # in one family; past that, those that the logs show first
+MOST_CELLS = 2**22  # in one family, a power of 2; past that, those that the logs show first
 _FREE = -1
 HIDDEN_ITEM = -1  # in a slate, it stands for an item that is in no cell
 NO_TERM = -1  # in place of a slot
@@ -67,7 +67,11 @@ class Terms:
         sizes = self.family.sizes(n_items, slate_size, n_users)
         strides = [math.prod(sizes[i + 1 :]) * (size > 1) for i, size in enumerate(sizes)]
         self._cells, self._room = math.prod(sizes), min(room, MOST_CELLS)
-        slots = 2 ** math.ceil(math.log2(2 * self._room + 1)) if self._room < MOST_CELLS else 2**23
+        slots = (
+            2 ** math.ceil(math.log2(2 * self._room + 1))
+            if self._room < MOST_CELLS
+            else 2 * MOST_CELLS
+        )
         self._keys = np.full(0 if self._cells <= slots else slots, _FREE)
         self._used = 0
         self._layout = np.array([*strides, self.family.others]), self._keys

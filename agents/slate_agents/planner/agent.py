@@ -1,5 +1,6 @@
 """The agent."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,9 +33,12 @@ class Planner(OnlineAgent):
     def fit(self, logs: Logs) -> None:
         problem, settings, logs = self.problem, self.settings, self.problem.conform(logs)
         self.belief, lists = fit_belief(problem, logs, settings, self.rng, self.device)
+        self.history = ()
         self._search(lists)
 
     def learn(self, envs: VectorEnv[Any, Any, Any]) -> None:
+        if self.slates is not None and not self.history:
+            raise RuntimeError("learn would discard what fit found: use a new planner")
         explorer = Explorer(self.problem, self.settings, self.rng)
         steps = [self.history] if self.history else []
         if self.history:
@@ -53,10 +57,12 @@ class Planner(OnlineAgent):
                 explorer.belief,
                 tuple(map(np.concatenate, zip(*steps, strict=True))),
             )
-            most = min(self.settings.shortlist, _ONLINE_SHORTLIST)
+            brief = replace(
+                self.settings, shortlist=min(self.settings.shortlist, _ONLINE_SHORTLIST)
+            )
             slates, users, _ = self.history
             self._search(
-                Shortlists.draw_up(self.problem, self.belief, slates, users, most), explorer
+                Shortlists.draw_up(self.problem, self.belief, slates, users, brief), explorer
             )
 
     def act(self, observations: ArrayLike) -> Ids:

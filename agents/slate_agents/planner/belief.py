@@ -1,7 +1,7 @@
 """A Gaussian posterior over each term of the default response model.
 
-A click's logit is the sum of its terms, plus the network's output. With the mean m and the variance
-v of that sum, the click's chance is about sigmoid(m / √(1 + πv/8)).
+A click's logit is the sum of its terms, a base and the network's output. With the mean m and the
+variance v of that sum, the click's chance is about sigmoid(m / √(1 + πv/8)).
 """
 
 import math
@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from slate_agents.planner.base import Base
 from slate_agents.planner.evidence import Evidence
 from slate_env.arrays import Array, Ids
 from slate_env.compiled import inline_kernel, reordering_kernel
@@ -26,7 +27,7 @@ def sharpness(variances: Array) -> Array:
 
 
 class Belief:
-    """Starts at a prior of mean 0, with a variance for each family."""
+    """Each term starts at a mean of 0, with its family's prior variance."""
 
     def __init__(
         self,
@@ -34,8 +35,10 @@ class Belief:
         priors: Mapping[str, float],
         slate_size: int,
         network: Mapping[str, Array] | None = None,
+        base: Base | None = None,
     ) -> None:
         self.terms, self.priors, self.network = dict(terms), dict(priors), network
+        self._base = base
         sizes = [len(each.values) for each in terms.values()]
         widths = [slate_size if each.family.others else 1 for each in terms.values()]
         ends, edges = np.cumsum(sizes), np.cumsum(widths)
@@ -54,8 +57,10 @@ class Belief:
             terms.list_slots(seen, users, self.spans[name].start, slots[..., self.columns[name]])
         return slots
 
-    def offsets(self, slates: Ids, users: Ids) -> Array:
-        """(B, k): the network's part of each logit."""
+    def base(self, slates: Ids) -> Array:
+        return np.zeros(slates.shape, np.float32) if self._base is None else self._base(slates)
+
+    def network_logits(self, slates: Ids, users: Ids) -> Array:
         if self.network is None:
             return np.zeros(slates.shape, np.float32)
         who = self.network["users"][users] if "users" in self.network else None
@@ -67,7 +72,7 @@ class Belief:
         means, variances = np.zeros((2, *slates.shape), np.float32)
         for rows in self._blocks(slates):
             slots = self.slots(slates[rows], users[rows], None if listed is None else listed[rows])
-            means[rows] = self.offsets(slates[rows], users[rows])
+            means[rows] = self.base(slates[rows]) + self.network_logits(slates[rows], users[rows])
             _add_moments(self.state, slots, means[rows], variances[rows])
         return means, variances
 
@@ -83,7 +88,7 @@ class Belief:
         logits = np.empty(slates.shape, np.float32)
         for rows in [*self._blocks(slates)] * passes:
             slots = self.slots(slates[rows], users[rows], None if listed is None else listed[rows])
-            logits[rows] = self.offsets(slates[rows], users[rows])
+            logits[rows] = self.base(slates[rows]) + self.network_logits(slates[rows], users[rows])
             seen = rates[rows], counts[rows]
             _absorb(self.state, self.unknown, slots, *seen, sites[rows], logits[rows])
         return logits

@@ -47,7 +47,7 @@ def _copies(slates: Ids, users: Ids) -> tuple[Ids, Ids, Ids]:
     """The first row of each different pair of user and slate, each row's pair, and their counts."""
     multipliers = streams.from_seed(1, slates.shape[1] + 1) | np.uint64(1)
     hashes = slates.view(np.uint64) @ multipliers[1:] + users.view(np.uint64) * multipliers[0]
-    return np.unique(hashes, True, True, True)[1:]
+    return np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)[1:]
 
 
 def answerable(problem: Problem, slates: Ids, users: Ids) -> Bools:

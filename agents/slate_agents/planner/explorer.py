@@ -6,12 +6,12 @@ from slate_agents.planner.belief import Belief
 from slate_agents.planner.evidence import gather
 from slate_agents.planner.search import Search, anneal
 from slate_agents.planner.settings import PlannerSettings
-from slate_agents.planner.shortlists import own_moments
+from slate_agents.planner.shortlists import own_moments, shortlist
 from slate_agents.problem import Problem
 from slate_env.arrays import Bools, Ids
 from slate_env.counting import groups
 from slate_env.response.terms import FAMILIES, Terms
-from slate_env.retrieval import Retrieval, directions, top_k
+from slate_env.retrieval import Retrieval, directions
 
 _SHARED = 0.1  # of a user's own variance, for the terms that all users have in common
 _ROOM = 2**20  # cells in a family
@@ -70,20 +70,20 @@ class Explorer:
 
     def _plan(self, user: int, count: int) -> Ids:
         k, rng, count = self.problem.slate_size, self.rng, min(count, _MOST_AT_ONCE)
-        favourite = self.favourite(user)
-        new = self._new_items(user, _NEW + 2 * count, favourite)
+        favourite, distinct = self.favourite(user), self._search.distinct
+        new = self._new_items(user, max(_NEW, 2 * k) + 2 * count, favourite)
         pool = rng.permutation(np.unique(np.append(self._lists.get(user, new), new)))
         means, variances = own_moments(self.belief, user, np.tile(pool, (k, 1)))
         length = min(_KEPT + count, max(int(_MOST_ENTRIES**0.5) // k, 2))
-        lists = pool[top_k(means + self.settings.optimism * variances, length)]
+        lists = pool[shortlist(means + self.settings.optimism * variances, length, distinct)]
         self._lists[user] = lists = lists if favourite is None else np.c_[favourite, lists]
         own, pairs, spreads = self._search.tables(user, lists)
         errors = rng.standard_normal((count, *own.shape), np.float32)
-        return anneal(lists, own + self.settings.noise * spreads * errors, pairs, 0, rng)
+        return anneal(lists, own + self.settings.noise * spreads * errors, pairs, 0, distinct, rng)
 
     def _new_items(self, user: int, count: int, favourite: Ids | None) -> Ids:
         if candidates := self.problem.candidates:
-            return self.rng.choice(candidates[user], count)
+            return self.rng.permutation(candidates[user])[:count]
         new = self.rng.integers(self.problem.n_items, size=count)
         if self._near and favourite is not None:
             around = self._near.items[self.rng.choice(favourite, count // 2)]

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from slate_agents.planner.belief import Belief, sharpness
+from slate_agents.planner.settings import PlannerSettings
 from slate_agents.problem import Problem
 from slate_env.arrays import Array, Ids
 from slate_env.compiled import kernel
@@ -27,7 +28,7 @@ def own_moments(belief: Belief, user: int | None, lists: Ids) -> tuple[Array, Ar
     With no user, it is also less what users add.
     """
     slates, users = np.ascontiguousarray(lists.T), np.full(lists.shape[1], user or 0)
-    means, variances = np.zeros((2, *slates.shape), np.float32)
+    means, variances = belief.base(slates), np.zeros(slates.shape, np.float32)
     for name, terms in belief.terms.items():
         if not (terms.family.others or (user is None and terms.family.personal)):
             for total, values in zip(
@@ -56,7 +57,7 @@ def _influence(belief: Belief, items: Ids, chances: Array) -> Array:
     return found
 
 
-def _shortlist(scores: Array, length: int, distinct: bool) -> Ids:
+def shortlist(scores: Array, length: int, distinct: bool) -> Ids:
     """(k, length) columns of (k, m) scores. The first ones together are the best slate by them."""
     lists = top_k(scores, min(length, scores.shape[1]))
     if distinct and scores.shape[1] > 1:
@@ -77,7 +78,9 @@ class Shortlists:
     lists: Ids  # (owners, k, m) items, best first. Where there are fewer than m, they start again
 
     @classmethod
-    def draw_up(cls, problem: Problem, belief: Belief, slates: Ids, users: Ids, most: int) -> Self:
+    def draw_up(
+        cls, problem: Problem, belief: Belief, slates: Ids, users: Ids, settings: PlannerSettings
+    ) -> Self:
         """By each item's own effects. `slates` and `users` are those that the belief has seen."""
         k, candidates = problem.slate_size, problem.candidates
         by_network = "users" in (belief.network or ())
@@ -87,23 +90,28 @@ class Shortlists:
         kinds = np.arange(1, problem.n_users + 1) * (bool(candidates) | (known & personal))
         _, owners, owner_of = np.unique(kinds, return_index=True, return_inverse=True)
         entries = min(_MOST_ENTRIES, _MOST_IN_ALL // len(owners))
-        length = min(max(int(entries**0.5) // k, _SHORTEST), most, problem.n_items)
+        length = min(max(int(entries**0.5) // k, _SHORTEST), settings.shortlist, problem.n_items)
 
         def best(user: int, items: Ids) -> Ids:
             means, variances = own_moments(belief, user, np.tile(items, (k, 1)))
-            chances = context.sigmoid(means * sharpness(variances))
+            scales = sharpness(variances.mean(axis=1, keepdims=True))
+            chances = context.sigmoid((means - settings.caution * variances) * scales)
             scores = chances + _influence(belief, items, chances)
-            found: Ids = items[_shortlist(scores, length, problem.repeats == "ignore")]
+            found: Ids = items[shortlist(scores, length, problem.repeats == "ignore")]
             return found[:, np.arange(length) % found.shape[1]]
 
         everything = np.arange(problem.n_items)
+        if problem.item_features is None or not belief.network:  # nothing speaks for unseen items
+            seen = renumber(slates.ravel(), problem.n_items)[0]
+            everything = seen if len(seen) >= k else np.union1d(seen, everything[:k])
         if candidates:
             lists = [best(user, candidates[user]) for user in owners]
         elif by_network or len(owners) == 1:
             lists = [best(user, everything) for user in owners]
         else:  # a user's terms are 0 for the items that they were not shown
             shared, _ = own_moments(belief, None, np.tile(everything, (k, 1)))
-            liked, rows_of = np.unique(top_k(shared, max(length, k))), dict(groups(users))
+            liked = everything[np.unique(top_k(shared, max(length, k)))]
+            rows_of = dict(groups(users))
             shown = (np.append(slates[rows_of.get(user, owners[:0])], liked) for user in owners)
             lists = [
                 best(u, renumber(s, problem.n_items)[0]) for u, s in zip(owners, shown, strict=True)
@@ -125,11 +133,11 @@ class Shortlists:
 
     def _ranks(self, slates: Ids, users: Ids) -> Ids:
         order = np.argsort(self.lists, axis=2, kind="stable")
-        return _ranks(np.take_along_axis(self.lists, order, 2), order, slates, self.owner_of[users])
+        return _find(np.take_along_axis(self.lists, order, 2), order, slates, self.owner_of[users])
 
 
 @kernel
-def _ranks(items: Ids, ranks: Ids, slates: Ids, owners: Ids) -> Ids:
+def _find(items: Ids, ranks: Ids, slates: Ids, owners: Ids) -> Ids:
     """Where each item stands in its shortlist, or past the end. `items` are the lists, sorted."""
     length = items.shape[2]
     found = np.full(slates.shape, length)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from slate_agents.generators import fresh_seed
+from slate_agents.planner.base import Base
 from slate_agents.planner.belief import Belief, sharpness
 from slate_agents.planner.evidence import Evidence, answerable, evened, gather
 from slate_agents.planner.settings import PlannerSettings
@@ -21,6 +22,7 @@ from slate_env.response.terms import FAMILIES, Terms
 
 _FIRST_PRIORS = {"position": 10.0, "item": 1.0}  # variances; these families are always in
 _STRIDE = 3.0  # between the variances that are tried
+_LEAST_GAIN = 1e-4  # as a share of the check's loss
 _TRIAL_STEPS = 250  # in which the network must show some use
 _AMPLE = 500  # impressions a user, item and position, with which ids need no help
 _MOST_EMBEDDINGS = 2**16
@@ -43,14 +45,12 @@ def fit_belief(
     trust.consider([name for name, family in families.items() if not family.others])
     if problem.item_features is None:
         trust.consider_network(settings.network_steps, dice)
-    shortlists = trust.narrow(settings.shortlist)
+    shortlists = trust.narrow(settings)
     if settings.pairs and problem.slate_size <= MAX_SLATE_SIZE:
         trust.consider([name for name, family in families.items() if family.others])
     belief = trust.final(settings.passes)
     if not any(FAMILIES[name].of_item_pairs for name in belief.terms):
-        shortlists = Shortlists.draw_up(
-            problem, belief, logs.slates, logs.users, settings.shortlist
-        )
+        shortlists = Shortlists.draw_up(problem, belief, logs.slates, logs.users, settings)
     return belief, shortlists
 
 
@@ -59,7 +59,8 @@ class Trust:
 
     def __init__(self, problem: Problem, logs: Logs, rng: np.random.Generator) -> None:
         self.problem, self.logs = problem, logs
-        training, check = hold_out(evened(logs, rng), fresh_seed(rng), "trust", share=0.2)
+        self.base = Base.of(even := evened(logs, rng))
+        training, check = hold_out(even, fresh_seed(rng), "trust", share=0.2)
         self.parts = Part(training if len(training) else check), Part(check)
         self.evidence = _evidence(problem, self.parts[0].logs)
         self.listed, self.all_listed = self.evidence.slates, logs.slates  # see `narrow`
@@ -93,9 +94,8 @@ class Trust:
             return
         if features is not None:
             spreads = features.std(axis=0)
-            features = ((features - features.mean(axis=0)) / np.where(spreads, spreads, 1)).astype(
-                np.float32
-            )
+            scaled = (features - features.mean(axis=0)) / np.where(spreads, spreads, 1)
+            features = scaled.astype(np.float32)
         before = [part.logits for part in self.parts]
         for length in dict.fromkeys((min(_TRIAL_STEPS, steps), steps)):
             for part, logits in zip(self.parts, before, strict=True):
@@ -109,10 +109,10 @@ class Trust:
             self.loss = np.inf
             self._adopt(self.priors)
 
-    def narrow(self, most: int) -> Shortlists:
+    def narrow(self, settings: PlannerSettings) -> Shortlists:
         """From here on, only pairs of shortlisted items get terms."""
         seen = self.evidence.slates, self.evidence.users
-        drawn = Shortlists.draw_up(self.problem, self.belief, *seen, most)
+        drawn = Shortlists.draw_up(self.problem, self.belief, *seen, settings)
         self.shortlists = drawn.narrowed(self.logs.slates, self.logs.users)
         self.listed, self.all_listed = self._listed(self.evidence), self._listed(self.logs)
         return self.shortlists
@@ -133,7 +133,7 @@ class Trust:
                 return
 
     def _prior(self, priors: dict[str, float]) -> Belief:
-        return Belief(self.terms, priors, self.problem.slate_size, self.network)
+        return Belief(self.terms, priors, self.problem.slate_size, self.network, self.base)
 
     def _adopt(self, priors: dict[str, float]) -> bool:
         """Fit under these priors, and keep them if the check's loss falls."""
@@ -142,7 +142,8 @@ class Trust:
         means, variances = belief.moments(check.slates, check.users)
         possible = answerable(self.problem, check.slates, check.users)
         logits = np.where(possible, means * sharpness(variances), np.float32(_SILENT))
-        if (loss := float(slate_losses(sigmoid(logits), check.clicks).mean())) > self.loss - 5e-5:
+        loss = float(slate_losses(sigmoid(logits), check.clicks).mean())
+        if not loss < self.loss * (1 - _LEAST_GAIN):
             return False
         self.belief, self.priors, self.loss = belief, priors, loss
         fitted[self.evidence.counts == 0] = _SILENT
