@@ -1,13 +1,17 @@
 """The two ends of every leaderboard."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from slate_agents.agent import Agent
 from slate_env.arrays import Ids
 from slate_env.logs import Logs
-from slate_env.worlds.session import SessionWorld
 from slate_env.worlds.world import OneStepWorld, Optimum
+
+if TYPE_CHECKING:
+    from slate_env.worlds.session import SessionWorld
 
 
 class Random(Agent):
@@ -44,14 +48,14 @@ class Oracle(Agent):
     """Each user's best slate, or in a session the best for this step. It alone sees the world."""
 
     slates: Ids | None = None
-    session: SessionWorld | None = None
+    session: "SessionWorld | None" = None
 
-    def see(self, world: OneStepWorld | SessionWorld, best: Optimum | None = None) -> None:
+    def see(self, world: "OneStepWorld | SessionWorld", best: Optimum | None = None) -> None:
         """`best` saves the search, where it is already known."""
-        if isinstance(world, SessionWorld):
-            self.session = world
-        else:
+        if isinstance(world, OneStepWorld):
             self.slates = (best or world.optimum()).slates
+        else:
+            self.session = world
 
     def act(self, observations: ArrayLike) -> Ids:
         if self.session:

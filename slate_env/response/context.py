@@ -18,13 +18,10 @@ DIMENSIONS = 8
 HIDDEN = 32
 
 
-def logits(weights: Mapping[str, Any], items: Any, users: Any, mean: Any = None) -> Any:
-    """(B, k) logits from (B, k, 8) embeddings of items, and (B, 8) of users or None.
-
-    `mean` stands in for the mean of each slate's items.
-    """
+def logits(weights: Mapping[str, Any], items: Any, users: Any) -> Any:
+    """(B, k) logits from (B, k, 8) embeddings of items, and (B, 8) of users or None."""
     rows, k, width = items.shape
-    whole = (items.sum(1) / k if mean is None else mean) @ weights["from_slate"]
+    whole = items.sum(1) / k @ weights["from_slate"]
     if users is not None:
         whole = whole + users @ weights["from_user"]
     x = (items.reshape(-1, width) @ weights["from_item"]).reshape(rows, k, -1)

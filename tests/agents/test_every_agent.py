@@ -17,6 +17,7 @@ LEARNERS = [name for name, listing in AGENTS.items() if listing.tracks[0] == "of
 NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=NO_GPU)]
 SHORT = {"steps": 200, "embedding_steps": 100, "hidden": 32, "learning_rate": 0.01}
+SHORT |= {"network_steps": 20}
 pytestmark = pytest.mark.parametrize("name", LEARNERS)
 
 
@@ -86,7 +87,7 @@ def test_it_repeats_under_its_seed_and_leaves_global_generators_alone(
         weights = getattr(agent, "network", torch.nn.Identity()).state_dict().values()
         saved.append([agent.act(np.arange(100) % 4).tolist(), *(w.tolist() for w in weights)])
     assert saved[0] == saved[1]
-    assert saved[0] != saved[2] or name == "position-table"  # which draws nothing
+    assert saved[0] != saved[2] or name in ("position-table", "planner")  # which have no weights
     assert torch.equal(torch.get_rng_state(), before)
 
 
@@ -151,6 +152,7 @@ def test_it_takes_item_features_in_place_of_embeddings(name):
     features = np.c_[np.cos(angles), np.sin(angles), np.zeros((12, 9))] * 5
     agent, users = make(name, Problem(12, 3, 4, item_features=features)), np.arange(400) % 4
     agent.fit(collect_logs(Tastes(), 8000))
-    assert agent.response_model is None
-    np.testing.assert_allclose(agent.items, features / 5, atol=1e-6)
+    if name != "planner":
+        assert agent.response_model is None
+        np.testing.assert_allclose(agent.items, features / 5, atol=1e-6)
     assert (agent.act(users) // 3 == users[:, None]).mean() > 0.9

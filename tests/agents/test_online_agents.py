@@ -12,7 +12,16 @@ from slate_env.candidates import Candidates
 from slate_env.envs.vector import SlateVectorEnv
 
 SHORT = {
+    "planner": {},
     "position-thompson": {},
+    "slateq": {"num_envs": 32, "hidden": 32, "learning_rate": 0.01},
+    "latent-sac": {
+        "hidden": 32,
+        "latent": 4,
+        "beta": 0.1,
+        "learning_rate": 0.005,
+        "decoder_steps": 150,
+    },
     "ppo": {"num_envs": 32, "rollout_steps": 4, "epochs": 3, "learning_rate": 0.01},
     "wolpertinger": {"num_envs": 16, "hidden": 48, "embedding_steps": 100, "learning_rate": 0.005},
 }
@@ -89,7 +98,7 @@ def test_it_repeats_under_its_seed_and_leaves_global_generators_alone(name):
     np.testing.assert_equal(np.random.get_state(), before[1])  # noqa: NPY002
 
 
-@pytest.mark.parametrize("name", ["position-thompson", "wolpertinger"])
+@pytest.mark.parametrize("name", ["planner", "position-thompson", "wolpertinger", "latent-sac"])
 def test_it_keeps_to_candidates_and_repeats_nothing(name):
     world = Tastes()
     world.repeats, world.candidates = (

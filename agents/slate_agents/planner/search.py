@@ -50,7 +50,7 @@ class Search:
             )
             slates = np.vstack([slates, found])
         slate: Ids = slates[value(slates).argmax()]
-        # The tables hold the network only as it acts in a usual slate, and annealing cannot swap.
+        # The tables hold the network only as it acts within a column, and annealing cannot swap.
         if self.belief.network or (self._pairs and self.distinct):
             return ascend(value, np.unique(lists), slate[None], self.distinct)
         return slate

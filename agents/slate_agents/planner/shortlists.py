@@ -25,7 +25,7 @@ _BLOCK = 2**15  # impressions at a time
 def own_moments(belief: Belief, user: int | None, lists: Ids) -> tuple[Array, Array]:
     """(k, m) means and variances of the logits of (k, m) items, less what other items add.
 
-    With no user, it is also less what users add.
+    With no user, it is also less what users add. The network reads each column as a slate.
     """
     slates, users = np.ascontiguousarray(lists.T), np.full(lists.shape[1], user or 0)
     means, variances = belief.base(slates), np.zeros(slates.shape, np.float32)
@@ -35,12 +35,9 @@ def own_moments(belief: Belief, user: int | None, lists: Ids) -> tuple[Array, Ar
                 (means, variances), belief.state[belief.spans[name]].T, strict=True
             ):
                 terms.add_to(total, slates, users, values)
-    if network := belief.network:
-        who = network["users"][users[:1]] if "users" in network else None
-        for rows in np.array_split(np.arange(len(slates)), slates.size // _BLOCK + 1):
-            means[rows] += context.logits(
-                network, network["items"][slates[rows]], who, network["usual"]
-            )
+    for start in range(0, len(slates) if belief.network else 0, _BLOCK // len(lists) + 1):
+        rows = slice(start, start + _BLOCK // len(lists) + 1)
+        means[rows] += belief.network_logits(slates[rows], users[rows])
     return means.T, variances.T
 
 

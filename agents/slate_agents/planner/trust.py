@@ -103,8 +103,7 @@ class Trust:
             network = add_network(self.parts, length, True, dice, features=features)
             if not network["out"].any():
                 break
-            shown = self.evidence.slates[:10_000]
-            self.network = network | {"usual": network["items"][shown].mean(axis=(0, 1))[None]}
+            self.network = network
         if self.network:
             self.loss = np.inf
             self._adopt(self.priors)

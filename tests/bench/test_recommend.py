@@ -1,0 +1,44 @@
+import json
+
+import numpy as np
+import pytest
+
+import slate_bench
+from slate_bench.skewed import rankers_slate, skewed_logs
+from slate_env import Logs, make_world
+
+
+def test_each_user_gets_a_slate_in_the_logs_own_ids(desk):
+    rng, items = np.random.default_rng(0), ["007", "7", "=a", "b\x1b[2J"]
+    slates, users = np.argsort(rng.random((9000, 4)))[:, :2], rng.integers(2, size=9000)
+    clicks = rng.random(slates.shape) < np.where(slates // 2 == users[:, None], 0.7, 0.1)
+    logs = Logs(slates, clicks, users=users, item_ids=items, user_ids=["ann", "01"])
+    logs.save(desk.folder / "logs.parquet")
+    rows = json.loads(desk("recommend logs.parquet --format json").stdout)
+    assert [(row["user"], sorted(row["slate"])) for row in rows] == [
+        ("ann", items[:2]),
+        ("01", items[2:]),
+    ]
+    for row in rows:
+        assert list(row) == ["user", "slate", "estimate", "ci_low", "ci_high"]
+        assert 1.2 <= row["ci_low"] <= 1.4 <= row["ci_high"] <= 1.6
+    table = desk("recommend logs.parquet").stdout
+    assert "b [2J" in table
+    assert "\x1b" not in table
+
+    logs[:5].save(desk.folder / "few.parquet")
+    (line,) = desk("recommend few.parquet", status=2).stderr.splitlines()
+    assert "too few slates" in line
+
+
+def test_the_biased_task_mostly_shows_a_good_rankers_slate():
+    task = slate_bench.make_task("sim-100-biased", 0)
+    ranked = rankers_slate(task.world, 0)
+    assert (task.logs.slates == ranked).all(axis=1).mean() == pytest.approx(0.8, abs=0.005)
+    assert task.world.attractiveness[ranked].min() > 0.6
+
+
+def test_its_propensities_are_the_frequencies_of_the_slates():
+    logs = skewed_logs(make_world("SlateSim-v0", n_items=3, slate_size=2), 100_000, 0, 0.8)
+    _, firsts, counts = np.unique(logs.slates @ [3, 1], return_index=True, return_counts=True)
+    np.testing.assert_allclose(logs.propensities[firsts].prod(axis=1), counts / 100_000, rtol=0.07)
