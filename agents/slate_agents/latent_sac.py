@@ -88,7 +88,7 @@ class LatentSAC(SB3Agent):
                 batch_size=settings.batch_size,
                 gamma=settings.discount,
                 ent_coef=settings.entropy,
-                tau=0.02,
+                tau=0.02,  # far above the usual, as updates are few
                 policy_kwargs={"net_arch": [settings.hidden] * 2},
                 device=self.device,
             )

@@ -47,11 +47,11 @@ class SlateQ(OnlineAgent):
     @dataclass(frozen=True)
     class Settings(OnlineSettings):
         num_envs: int = 16  # and interactions for each update
-        hidden: int = tunable(64, 32, 192, log=True)
-        learning_rate: float = tunable(0.003, 3e-4, 2e-2, log=True)
-        discount: float = tunable(0.95, 0.8, 1.0)
-        exploration: float = tunable(0.3, 0.02, 1.0, log=True)  # of items are random; falls to 0
-        tracking: float = tunable(0.03, 0.003, 0.3, log=True)  # the target network's step
+        hidden: int = tunable(173, 32, 192, log=True)
+        learning_rate: float = tunable(0.0023, 3e-4, 2e-2, log=True)
+        discount: float = tunable(0.965, 0.8, 1.0)
+        exploration: float = tunable(0.02, 0.02, 1.0, log=True)  # of items are random; falls to 0
+        tracking: float = tunable(0.021, 0.003, 0.3, log=True)  # the target network's step
         batch_size: int = 128
 
         def __post_init__(self) -> None:

@@ -96,6 +96,7 @@ class Wolpertinger(SB3Agent):
                 learning_starts=0,
                 batch_size=settings.batch_size,
                 gamma=settings.discount,
+                tau=0.04,  # far above the usual, as updates are few
                 policy_kwargs=self._networks(),
                 device=self.device,
             )

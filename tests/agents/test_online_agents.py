@@ -19,6 +19,8 @@ SHORT = {
         "hidden": 32,
         "latent": 4,
         "beta": 0.1,
+        "entropy": 0.05,
+        "num_envs": 16,
         "learning_rate": 0.005,
         "decoder_steps": 150,
     },

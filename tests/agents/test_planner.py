@@ -119,6 +119,7 @@ def test_pairs_take_it_past_the_table_in_the_simulator():
 
 def test_features_speak_for_items_that_were_never_shown():
     features = np.random.default_rng(0).normal(size=(5000, 3))
+    features[:300] = features[:300].clip(max=1.5)
     logs = logs_of(lambda s: expit(features[s, 0] - 1), 300, 2, 3000, n_items=5000)
     agent = Planner(Problem(5000, 2, item_features=features.tolist()), {"network_steps": 100})
     agent.fit(logs)

@@ -19,6 +19,7 @@ from slate_env.response import distilled
 
 IDS = [name for name in gym.registry if name.startswith("Slate")]
 pytestmark = pytest.mark.parametrize("env_id", IDS)
+SESSION = "SlateSession-v0"
 # A fit takes a while, and its last digits depend on the processor. So a stored one stands in.
 MODEL = str(Path(__file__).parents[1] / "files" / "model-1.safetensors")
 BASE = {"SlateResponse-v0": {"model": MODEL, "n_items": 100}}
@@ -48,6 +49,7 @@ PINNED = {
         pytest.approx(401.8766370395, rel=1e-12),
         pytest.approx(409.1283440633, rel=1e-12),
     ),
+    SESSION: ([(2, "0" * 10)] * 3, 550, pytest.approx(497.85938513, rel=1e-9)),
     "SlateResponse-v0": (
         [(1, "0111110011"), (2, "0000101011"), (2, "1110101101")],
         4821,
@@ -79,7 +81,7 @@ def play(env, seed=0, steps=30, rewards=False):
         prices = env.unwrapped.world.prices
         if not getattr(env.unwrapped.world, "price_spread", 0):
             assert reward == (info["clicks"] * (1 if prices is None else prices[slate])).sum()
-        record.append((int(observation), "".join(map(str, info["clicks"].astype(int)))))
+        record.append((round(observation.sum()), "".join(map(str, info["clicks"].astype(int)))))
         record += [reward] * rewards
     return record
 
@@ -92,7 +94,8 @@ def test_the_checkers_pass_without_a_warning(env_id):
 def test_its_numbers_hold_still(env_id):
     env = make(env_id, n_items=1000, world_seed=3)
     logs = slate_env.collect_logs(env.unwrapped.world, 1000, seed=4)
-    value = env.unwrapped.world.expected_reward(logs.slates, logs.users).sum()
+    seen = logs.observations if env_id == SESSION else logs.users
+    value = env.unwrapped.world.expected_reward(logs.slates, seen).sum()
     assert (play(env, 5, 3), logs.rewards.sum(), value) == PINNED[env_id]
 
 
@@ -121,6 +124,8 @@ def test_a_copy_goes_on_as_the_original_does(env_id, clone):
 
 
 def test_each_argument_changes_behaviour(env_id, monkeypatch, tmp_path):
+    if env_id == SESSION:
+        pytest.skip("most of its arguments act over whole episodes: see test_session.py")
     monkeypatch.setenv("SLATE_ENV_CACHE", str(tmp_path))
     monkeypatch.setattr(distilled, "_SLATES", 2000)
     env = gym.make(env_id, n_items=20)
@@ -134,14 +139,15 @@ def test_the_smallest_sizes_work(env_id, n, k):
     env = make(env_id, n_items=n, slate_size=k)
     check_env(env.unwrapped)
     assert {len(clicks) for _, clicks in play(env)} == {k}
-    assert env.unwrapped.world.optimum().exact
+    assert env_id == SESSION or env.unwrapped.world.optimum().exact
 
 
-def test_one_slate_is_one_episode(env_id):
+def test_one_slate_is_one_episode_but_in_a_session(env_id):
     env = make(env_id)
     assert env.reset(seed=0)[1] == {}
     _, reward, terminated, truncated, info = env.step(range(10))
-    assert (type(reward), terminated, truncated, list(info)) == (float, True, False, ["clicks"])
+    assert (type(reward), list(info)) == (float, ["clicks"])
+    assert (terminated, truncated) == (env_id != SESSION, False)
     assert env.spec.max_episode_steps is None
 
 
@@ -186,13 +192,20 @@ def test_a_bad_slate_is_named_and_changes_nothing(env_id, action, message):
 
 
 def test_rendering_shows_the_slate_and_its_clicks(env_id):
-    text, picture = (make(env_id, render_mode=mode) for mode in ("ansi", "rgb_array"))
+    lively = {"match": 0, "clickbait": 20} if env_id == SESSION else {}
+    text, picture = (make(env_id, render_mode=mode, **lively) for mode in ("ansi", "rgb_array"))
     for env in (text, picture):
         env.reset(seed=0)
         clicks = env.step(range(30, 40))[4]["clicks"]
     assert 0 < clicks.sum() < 10
     words = [f"[{30 + i}]" if hit else str(30 + i) for i, hit in enumerate(clicks)]
-    assert text.render().split() == [*words, str(clicks.sum()), "of", "10", "clicked"]
+    assert text.render().splitlines()[0].split() == [
+        *words,
+        str(clicks.sum()),
+        "of",
+        "10",
+        "clicked",
+    ]
     corners = picture.render()[70, 16::80]
     assert np.array_equal(corners[:, 0] < 100, clicks)  # a clicked tile is dark
     text.reset()
