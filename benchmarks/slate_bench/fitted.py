@@ -98,6 +98,7 @@ def fitted_task(
         logs=hashed(logs) if logs else None,
         features=hashed(features) if features else None,
         most_responses=most,
+        context_model=fitted.kind == "context",
     )
     return NamedTask(Path(model).name + (f"[{', '.join(notes)}]" if notes else ""), task, files)
 

@@ -55,7 +55,7 @@ _SESSION = (
     Part(_TASKS["session"], ("latent-sac", "ppo", "wolpertinger"), 5),
 )
 SUITES = {
-    "quick": (Part(("sim-100", "sim-100-scarce"), ("planner", *_CORE), 10),),
+    "quick": (Part(("sim-100", "sim-100-scarce"), ("planner", *_CORE), 8),),
     "paper": (Part(("sim-100", "sim-1000", "personal"), _PAPER, 20),),
     "offline": _OFFLINE,
     "online": _ONLINE,

@@ -22,6 +22,7 @@ class Task:
     logs: str | None = None  # to train on, in place of slates that the world labels
     features: str | None = None  # item embeddings that agents are given
     most_responses: int | None = None  # slates with more are taken out of the logs
+    context_model: bool = False  # the world is a model of the kind that the planner learns
     ranked_share: float = 0.0  # of the logged slates come from a greedy ranker, and not at random
 
     def __post_init__(self) -> None:

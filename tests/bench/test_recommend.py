@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -42,3 +43,12 @@ def test_its_propensities_are_the_frequencies_of_the_slates():
     logs = skewed_logs(make_world("SlateSim-v0", n_items=3, slate_size=2), 100_000, 0, 0.8)
     _, firsts, counts = np.unique(logs.slates @ [3, 1], return_index=True, return_counts=True)
     np.testing.assert_allclose(logs.propensities[firsts].prod(axis=1), counts / 100_000, rtol=0.07)
+
+
+@pytest.mark.parametrize(("model", "marked"), [("model-1-context", True), ("model-1", False)])
+def test_a_world_of_the_planners_own_kind_marks_its_row(model, marked):
+    task = slate_bench.fitted_task(
+        Path(__file__).parents[1] / f"files/{model}.safetensors", budget=99
+    )
+    rows = [slate_bench.evaluate(agent, task, 1) for agent in ("planner", "random")]
+    assert slate_bench.compare(*rows).count("(flattered)") == marked

@@ -13,7 +13,7 @@ from slate_bench.reporting.leaderboard import build
 from slate_bench.suites import SUITES
 from slate_bench.tasks import TASKS
 
-(SUITE,) = SUITES["offline"]
+SUITE = SUITES["offline"][0]
 EXACT = ["random", "oracle", "position-table"]
 
 
@@ -31,7 +31,7 @@ def test_the_reference_is_whole_and_made_with_todays_tasks_and_defaults(shipped)
         assert list(row.scores) == list(range(seeds[task, agent]))
         assert (row.run.definition, row.run.settings) == (
             TASKS[task],
-            plain(agent_class(agent).Settings()),
+            plain(agent_class(agent).settings_class(TASKS[task].track == "session")()),
         )
 
 
@@ -52,13 +52,12 @@ def test_a_neural_agents_rerun_agrees_on_the_same_kind_of_machine(shipped, agent
 
 
 @pytest.mark.parametrize(
-    ("agent", "task"), [("position-thompson", "sim-1000-online"), ("mnl-ucb", "assortment")]
+    ("agent", "task"),
+    [("position-thompson", "sim-1000-online"), ("mnl-ucb", "assortment"), ("oracle", "session")],
 )
 def test_an_online_rerun_agrees_with_the_reference(shipped, agent, task):
     again = slate_bench.evaluate(agent, task, seeds=[3]).by_seed[3]
-    assert again.cumulative_regret == pytest.approx(
-        shipped[task, agent].by_seed[3].cumulative_regret
-    )
+    assert again.merit == pytest.approx(shipped[task, agent].by_seed[3].merit, rel=1e-9)
 
 
 def test_report_without_a_folder_prints_the_reference(desk, shipped):

@@ -89,3 +89,16 @@ def test_wrappers_inside_the_vec_env_are_seen_and_reached():
     assert [info["episode"]["r"] for info in infos] == rewards.tolist()
     bridge.set_attr("autoreset_mode", AutoresetMode.DISABLED)
     assert envs.autoreset_mode is AutoresetMode.DISABLED
+
+
+@pytest.mark.parametrize(("single", "batched"), PAIRS)
+def test_in_a_session_the_vec_env_equals_stable_baselines_own(single, batched):
+    size = {"n_items": 6, "slate_size": 2, "fatigue": 0.4, "restore": 1, "max_steps": 3}
+    ours = SB3VecEnv(batched(gym.make_vec("SlateSession-v0", 5, **size)))
+    theirs = DummyVecEnv([lambda: single(gym.make("SlateSession-v0", **size))] * 5)
+    for each in (ours, theirs, ours.action_space):
+        each.seed(3)
+    np.testing.assert_equal(ours.reset(), theirs.reset())
+    for _ in range(14):
+        actions = np.array([ours.action_space.sample() for _ in range(5)])
+        np.testing.assert_equal(ours.step(actions), theirs.step(actions))

@@ -68,9 +68,12 @@ def cells(place: Place) -> list[Cell]:
             number(row.mean, ".3f"),
         ]
     failed = f" of {len(row.results)}" if row.failures else ""
+    mark = (
+        f" ({'myopic; ' * session}sees the world)" * row.sees_world + " (flattered)" * row.flattered
+    )
     return [
         number(place.rank, ".0f"),
-        Cell(row.agent + f" ({'myopic; ' * session}sees the world)" * row.sees_world, row.agent),
+        Cell(row.agent + mark, row.agent),
         *main,
         number(row.average("distinct_slates"), ",.0f"),
         number(row.average("train_seconds"), ".1f"),
@@ -88,6 +91,8 @@ def notes(board: Board) -> list[str]:
             seeds = [str(seed) for seed in failures if failures[seed] == cause]
             which = f"seed{'s' * (len(seeds) > 1)} {', '.join(seeds)}"
             lines.append(f"{place.row.agent} is unranked: it failed on {which} ({cause})")
+    if any(place.row.flattered for place in board.places):
+        lines.append("This world is of the planner's own class of model. fit --model paper is not.")
     shared = board.shared_seeds
     if any(place.rank and place.row.runs != len(shared) for place in board.places):
         lines.append(

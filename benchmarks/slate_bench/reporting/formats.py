@@ -51,6 +51,7 @@ def records(leaderboard: Leaderboard) -> list[dict[str, Any]]:
             "lead_ci_high": lead and lead.high,
             "lead_significant": lead and lead.excludes_zero,
             "sees_world": row.sees_world,
+            "flattered": row.flattered,
             "reference": row.shipped,
             "failed": len(row.failures),
             "failures": row.failures,

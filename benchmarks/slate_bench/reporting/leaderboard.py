@@ -101,6 +101,11 @@ class Row:
         return self.run.target == AGENTS["oracle"].target
 
     @property
+    def flattered(self) -> bool:
+        """Whether the world is of the agent's own class of model."""
+        return self.run.definition.context_model and self.run.target == AGENTS["planner"].target
+
+    @property
     def ranked(self) -> bool:
         """A mean over the seeds that happened to work is not comparable."""
         return self.runs == len(self.results) and not self.sees_world

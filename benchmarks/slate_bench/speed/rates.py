@@ -110,7 +110,8 @@ def _cases() -> dict[str, Case]:
         gym.make_vec("SlateAssortment-v0", 4096, **_SIZE)
     )
     for n_items in (1000, 100_000):
-        title, size = f"SlateSession-v0, n = {n_items:,}", _SIZE | {"n_items": n_items}
+        title = f"SlateSession-v0, n = {n_items:,}"
+        size: dict[str, Any] = _SIZE | {"n_items": n_items}
         cases[f"{title}: step"] = _single(gym.make("SlateSession-v0", **size))
         cases[f"{title}: step of 4,096"] = _batched(gym.make_vec("SlateSession-v0", 4096, **size))
     cases["SB3VecEnv of 256"] = _for_sb3(SB3VecEnv(gym.make_vec("SlateSim-v0", 256, **_SIZE)))
