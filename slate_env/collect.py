@@ -33,7 +33,7 @@ def collect_logs(world: World, n_slates: int, seed: int = 0, policy: Policy | No
 
     Args:
         world: Such as `env.unwrapped.world`.
-        n_slates: The number of rows. Episodes stay whole, so the last one may add a few.
+        n_slates: The number of rows. Episodes stay whole, so the last one may go past it.
         seed: Fixes the users, the clicks and the uniform policy's slates.
         policy: By default, each position gets a uniform item, or a uniform candidate where users
             have any. Otherwise a trained agent, or a function from B observations to (B, k) slates.
@@ -110,8 +110,8 @@ def _chooser(world: World, streams: Streams, policy: Policy | None) -> Chooser:
 
 
 def _ask(world: World, policy: Policy, seen: Array, first: bool) -> tuple[Ids, Any]:
-    if first and hasattr(policy, "reset"):
-        policy.reset(np.ones(len(seen), np.bool_))
+    if hasattr(policy, "reset"):
+        policy.reset(np.full(len(seen), first))
     answer = (policy.act if isinstance(policy, Actor) else policy)(seen)
     chosen, chances = answer if isinstance(answer, tuple) else (answer, None)
     slates = as_slates(chosen, world.n_items, (len(seen), world.slate_size))

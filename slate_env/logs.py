@@ -86,6 +86,8 @@ class Logs:
         _require_shape("propensities", self.propensities, self.slates.shape)
         _require_shape("item_ids", self.item_ids, (self.n_items,))
         _require_shape("user_ids", self.user_ids, (self.n_users,))
+        if self.observations is None and self.next_observations is not None:
+            raise ValueError("next_observations need observations")
         if self.observations is not None:
             for name in ("observations", "next_observations"):
                 _require_shape(name, getattr(self, name), rows + self.observations.shape[1:])
@@ -113,6 +115,11 @@ class Logs:
             raise TypeError(f"select rows by a slice, a mask or an array, got {rows!r}")
         columns: dict[str, Any] = {name: array[rows] for name, array in self._columns().items()}
         return type(self)(**columns, **self._catalogue())
+
+    def over(self, n_items: int, n_users: int) -> Self:
+        """The same rows in a catalogue of another size, and so without the source's ids."""
+        columns: dict[str, Any] = self._columns()
+        return type(self)(**columns, n_items=n_items, n_users=n_users)
 
     def __repr__(self) -> str:
         return (

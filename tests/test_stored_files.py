@@ -21,6 +21,12 @@ def test_logs_1():
     assert (logs.rewards.tolist(), logs.item_ids[7], logs.n_users) == ([7, 6, 5, 5, 3], "007", 3)
 
 
+def test_logs_2():
+    logs = Logs.load(FILES / "logs-2.parquet")
+    assert logs.visits.tolist() == [0, 0, 1, 1]
+    assert (logs.truncated.tolist(), logs.next_observations.shape) == ([False, True] * 2, (4, 17))
+
+
 def test_model_1():
     model = ResponseModel.load(FILES / "model-1.safetensors")
     assert (model.n_items, model.slate_size, model.n_users, model.item_ids[7]) == (20, 10, 3, "007")

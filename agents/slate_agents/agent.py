@@ -46,10 +46,13 @@ class Agent(ABC):
         """`settings` is a `Settings`, or a dict of the values that differ from the defaults."""
         if not isinstance(problem, Problem):
             raise TypeError(f"expected Problem.from_world(…) or from_logs(…), got {problem!r}")
+        wanted = self.settings_class(problem.has_sessions)
         if settings is None or isinstance(settings, Mapping):
-            settings = make_settings(self.settings_class(problem.has_sessions), settings or {})
-        if not isinstance(settings, self.Settings):
-            expected = f"{type(self).__name__}.Settings"
+            settings = make_settings(wanted, settings or {})
+        if not isinstance(settings, wanted):
+            expected = (
+                f"{type(self).__name__}.{'Session' * (wanted is self.SessionSettings)}Settings"
+            )
             raise TypeError(f"settings must be a dict or a {expected}, got {settings!r}")
         self.problem, self.settings = problem, settings
         self.rng = np.random.default_rng(seed)

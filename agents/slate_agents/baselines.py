@@ -50,6 +50,8 @@ class Oracle(Agent):
     slates: Ids | None = None
     session: "SessionWorld | None" = None
 
+    transient = ("session",)
+
     def see(self, world: "OneStepWorld | SessionWorld", best: Optimum | None = None) -> None:
         """`best` saves the search, where it is already known."""
         if isinstance(world, OneStepWorld):

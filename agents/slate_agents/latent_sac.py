@@ -18,10 +18,10 @@ from slate_agents.online import OnlineSettings
 from slate_agents.sb3 import SB3Agent
 from slate_agents.settings import tunable
 from slate_env.arrays import Array, Ids
-from slate_env.bridges.sb3 import SB3VecEnv
 from slate_env.checks import real_number, whole_number
 
 _REACH = 3.0  # standard deviations of the prior that an action of 1 stands for
+_TAU = 0.02  # the target networks' step, which is far above the usual as updates are few
 _BLOCK = 2048  # users at a time
 
 
@@ -77,21 +77,8 @@ class LatentSAC(SB3Agent):
             self.embeddings = self.cvae.items, self.cvae.users
 
         def build() -> SAC:
-            bridge = SB3VecEnv(envs)
-            bridge.action_space = self.policy.action_space  # which is what the library trains on
-            algorithm = _SAC(
-                SACPolicy,
-                bridge,
-                learning_rate=settings.learning_rate,
-                buffer_size=max(steps, 1) * width,
-                learning_starts=0,
-                batch_size=settings.batch_size,
-                gamma=settings.discount,
-                ent_coef=settings.entropy,
-                tau=0.02,  # far above the usual, as updates are few
-                policy_kwargs={"net_arch": [settings.hidden] * 2},
-                device=self.device,
-            )
+            options = {"tau": _TAU, "policy_kwargs": {"net_arch": [settings.hidden] * 2}}
+            algorithm = self.off_policy(_SAC, envs, ent_coef=settings.entropy, **options)
             algorithm.agent = self
             return algorithm
 

@@ -56,7 +56,16 @@ class Problem:
 
     @classmethod
     def from_logs(cls, logs: Logs, repeats: Repeats = "allow") -> Self:
-        return cls(logs.n_items, logs.slate_size, logs.n_users, repeats, len(logs))
+        """For logs of episodes, the observations' space is one that holds those logged."""
+        space: spaces.Space[Any] | None = None
+        if logs.observations is not None and logs.next_observations is not None:
+            seen = np.concatenate([logs.observations, logs.next_observations])
+            space = spaces.Box(-np.inf, np.inf, seen.shape[1:])
+            if seen.dtype.kind == "i":
+                space = spaces.MultiDiscrete(seen.max(axis=0, initial=1) + 1)
+        return cls(
+            logs.n_items, logs.slate_size, logs.n_users, repeats, len(logs), session_space=space
+        )
 
     @functools.cached_property
     def action_space(self) -> "spaces.MultiDiscrete[np.int64]":
@@ -81,6 +90,8 @@ class Problem:
                 f"act takes a batch of finite observations of shape {space.shape}, "
                 f"got shape {batch.shape}"
             )
+        if isinstance(space, spaces.MultiDiscrete) and ((batch < 0) | (batch >= space.nvec)).any():
+            raise ValueError(f"an observation is outside {space}")
         return batch
 
     def users(self, observations: ArrayLike) -> Ids:
@@ -98,5 +109,4 @@ class Problem:
             raise ValueError(f"expected one or more slates of {self.slate_size}, got {logs}")
         if (logs.n_items, logs.n_users) == (self.n_items, self.n_users):
             return logs
-        columns = logs.slates, logs.clicks, logs.rewards, logs.users
-        return Logs(*columns, n_items=self.n_items, n_users=self.n_users)
+        return logs.over(self.n_items, self.n_users)

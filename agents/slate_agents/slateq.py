@@ -41,6 +41,15 @@ class _Heads(NamedTuple):
     no_click: Tensor  # (B,): q₀
 
 
+class _Turns(NamedTuple):
+    seen: Array
+    slates: Ids
+    clicks: Array
+    rewards: Floats
+    after: Array
+    terminated: Array
+
+
 class SlateQ(OnlineAgent):
     """It learns the chance of a click as well: a softmax, until it sees two clicks on one slate."""
 
@@ -79,7 +88,7 @@ class SlateQ(OnlineAgent):
 
         def losses(_: Tensor) -> Losses:
             rows = self.rng.integers(stored, size=settings.batch_size)
-            return self._losses(target, *(column[rows] for column in memory))
+            return self._losses(target, _Turns(*(column[rows] for column in memory)))
 
         updates = descend(self.network.parameters(), losses, steps, settings.learning_rate)
         for step in self.rounds(envs):
@@ -125,12 +134,15 @@ class SlateQ(OnlineAgent):
             logits = logits.masked_fill(self._tensor(repeated(slates)), -30)
         return pad(logits, (0, 1)).log_softmax(dim=1) if self.one_click else logits
 
-    def _losses(self, target: "_Network", seen: Array, slates: Ids, *outcome: Array) -> Losses:
-        clicks, rewards, after, terminated = map(self._tensor, outcome)
+    def _losses(self, target: "_Network", turns: _Turns) -> Losses:
+        seen, slates = turns.seen, turns.slates
+        clicks, rewards, terminated = map(
+            self._tensor, (turns.clicks, turns.rewards, turns.terminated)
+        )
         clicks, rewards, heads = clicks.float(), rewards.float(), self.network(self._tensor(seen))
-        if self.settings.discount and not outcome[3].all():
+        if self.settings.discount and not turns.terminated.all():
             rewards = rewards + self.settings.discount * ~terminated * self._value(
-                target, after, outcome[2]
+                target, turns.after
             )
         q = heads.no_click + (clicks * heads.gains.gather(1, self._tensor(slates))).sum(dim=1)
         chances = self._chances(heads, slates)
@@ -142,8 +154,9 @@ class SlateQ(OnlineAgent):
         return {"loss": choice + (q - rewards).square().mean()}
 
     @torch.no_grad()
-    def _value(self, target: "_Network", after: Tensor, seen: Array) -> Tensor:
+    def _value(self, target: "_Network", seen: Array) -> Tensor:
         """Of the next state: the network chooses its slate, and the target network values it."""
+        after = self._tensor(seen)
         heads, (_, gains, no_click) = self.network(after), target(after)
         chances = self._chances(heads, slates := self._best(heads, seen))
         chances = chances[:, :-1].exp() if self.one_click else chances.sigmoid()
@@ -193,7 +206,9 @@ class _Network(nn.Module):
 def _best_slates(odds: Floats, gains: Floats, k: int, one_click: bool) -> Ids:
     slates = np.empty((len(odds), k), np.int64)
     for row in range(len(odds)):
-        if one_click:
+        if gains[row].max() <= 0:  # a slate cannot be empty, so it is the item that harms least
+            slates[row] = np.where(odds[row] > 0, odds[row] * gains[row], -np.inf).argmax()
+        elif one_click:
             best_set(odds[row], gains[row], slates[row])
         else:  # with tiny preferences, the best set is that of the largest chance × gain
             best_set(1e-12 * odds[row] / (1 + odds[row]), gains[row], slates[row])

@@ -20,12 +20,12 @@ from slate_agents.online import OnlineSettings
 from slate_agents.sb3 import SB3Agent
 from slate_agents.settings import tunable
 from slate_env.arrays import Array, Ids
-from slate_env.bridges.sb3 import SB3VecEnv
 from slate_env.checks import real_number, whole_number
 from slate_env.logs import Logs
 from slate_env.response.paper import ITEM_DIMENSIONS
 from slate_env.retrieval import Retrieval, directions
 
+_TAU = 0.04  # the target networks' step, which is far above the usual as updates are few
 _BLOCK = 512  # users at a time
 
 
@@ -86,20 +86,7 @@ class Wolpertinger(SB3Agent):
             self.items = directions(features.astype(np.float32))
 
         def build() -> TD3:
-            bridge = SB3VecEnv(envs)
-            bridge.action_space = self.policy.action_space  # which is what the library trains on
-            algorithm = _TD3(
-                _Policy,
-                bridge,
-                learning_rate=settings.learning_rate,
-                buffer_size=max(steps, 1) * width,
-                learning_starts=0,
-                batch_size=settings.batch_size,
-                gamma=settings.discount,
-                tau=0.04,  # far above the usual, as updates are few
-                policy_kwargs=self._networks(),
-                device=self.device,
-            )
+            algorithm = self.off_policy(_TD3, envs, tau=_TAU, policy_kwargs=self._networks())
             algorithm.agent = self
             algorithm.remember(logs)
             return algorithm

@@ -142,7 +142,9 @@ def checked_class(found: Any) -> "type[Agent]":
 
 def require_used(values: Mapping[str, Any], entries: list[Entry]) -> None:
     """Each given setting must belong to one of the agents at least."""
-    known = dict.fromkeys(name for entry in entries for name in entry.settings)
+    known = dict.fromkeys(
+        name for entry in entries for name in entry.settings | entry.on("session").settings
+    )
     for name in values:
         if name not in known:
             agents = ", ".join(entry.name for entry in entries)

@@ -20,23 +20,26 @@ class Screen:
 
     def __init__(self, render_mode: str, rows: int, world: World) -> None:
         self._mode = one_of("render_mode", render_mode, METADATA["render_modes"])
-        self._world = world
+        self._world, self._states = world, np.empty(0)
         self._slates = np.full((rows, world.slate_size), _EMPTY)
         self._clicks = np.zeros(self._slates.shape, np.bool_)
 
-    def show(self, slates: Ids, clicks: Bools) -> None:
-        self._slates[:], self._clicks[:] = slates, clicks
+    def show(self, slates: Ids, clicks: Bools, states: Array) -> None:
+        """The states are those that the slates led to."""
+        self._slates[:], self._clicks[:], self._states = slates, clicks, states.copy()
 
-    def clear(self, rows: Bools | slice = slice(None)) -> None:
+    def clear(self, states: Array, rows: Bools | slice = slice(None)) -> None:
         self._slates[rows], self._clicks[rows] = _EMPTY, False
+        self._states = self._states if len(self._states) else states.copy()
+        self._states[rows] = states[rows]
 
-    def frames(self, states: Array | None) -> list[str | Array]:
+    def frames(self) -> list[str | Array]:
         draw = _text if self._mode == "ansi" else _picture
         return [
             draw(
                 ["-" if item == _EMPTY else str(item) for item in slate],
                 self._clicks[row],
-                {} if states is None or not len(states) else self._world.gauges(states[row]),
+                self._world.gauges(self._states[row]) if len(self._states) else {},
             )
             for row, slate in enumerate(self._slates)
         ]

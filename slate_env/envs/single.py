@@ -43,7 +43,7 @@ class SlateEnv(gym.Env[Any, Any]):
             self._streams = random.from_seed(fresh)
         self._states = self.world.start(self._streams)
         if self._screen:
-            self._screen.clear()
+            self._screen.clear(self._states)
         return self._observation(self._states), {}
 
     def step(self, action: ArrayLike) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -56,12 +56,12 @@ class SlateEnv(gym.Env[Any, Any]):
             self._states, slates, self._streams
         )
         if self._screen:
-            self._screen.show(slates, clicks)
+            self._screen.show(slates, clicks, self._states)
         observation = self._observation(self._states)
         return observation, rewards.item(), bool(terminated), bool(truncated), {"clicks": clicks[0]}
 
     def render(self) -> Any:
-        return self._screen.frames(self._states)[0] if self._screen else None
+        return self._screen.frames()[0] if self._screen else None
 
     def _observation(self, states: Array) -> Any:
         observations = self.world.observe(states)

@@ -73,7 +73,7 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
         self._seed(seed, rows)
         self._restart(rows)
         if self._screen:
-            self._screen.clear(rows)
+            self._screen.clear(self._states, rows)
         return self._observations(), {}
 
     def step(self, actions: ArrayLike) -> tuple[Any, Floats, Bools, Bools, dict[str, Any]]:
@@ -90,6 +90,8 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
         clicks, rewards, terminated, truncated = self._play(slates, playing)
         info: dict[str, Any] = {"clicks": clicks, "_clicks": playing} if playing.any() else {}
         self._ended = terminated | truncated
+        if self._screen:
+            self._screen.show(slates, clicks, self._states)
         if self.autoreset_mode is not AutoresetMode.SAME_STEP:
             self._restart(waiting)
         elif self._ended.any():
@@ -100,12 +102,11 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
             info["_final_info"] = ended.copy()
             self._restart(ended)
         if self._screen:
-            self._screen.show(slates, clicks)
-            self._screen.clear(waiting)
+            self._screen.clear(self._states, waiting)
         return self._observations(), rewards, terminated, truncated, info
 
     def render(self) -> Any:
-        return tuple(self._screen.frames(self._states)) if self._screen else None
+        return tuple(self._screen.frames()) if self._screen else None
 
     def _require_reset(self) -> None:
         if not len(self._states):

@@ -16,6 +16,8 @@ _FEWEST_VISITS = 20
 
 def refuse_unusable(logs: Logs) -> None:
     whole_number("the size of the slates to fit", logs.slate_size, 1, MAX_SLATE_SIZE)
+    if logs.next_observations is not None:
+        raise ValueError("these are logs of episodes, and this model's users do not change")
     if not logs.clicks.any():
         raise ValueError("these logs hold no positive response, so there is nothing to fit")
     if (visits := len(np.unique(visits_of(logs)))) < _FEWEST_VISITS:

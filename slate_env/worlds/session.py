@@ -135,11 +135,13 @@ class SessionWorld(World):
     def best_slates(self, states: ArrayLike, worth: ArrayLike = 1.0) -> Ids:
         """The slates with the most clicks in this step, by local search: the myopic oracle.
 
-        `worth` is what a click on each item counts for.
+        `worth` is what a click on each item counts for. A state takes time in n·k + k⁴.
         """
-        values = np.array(np.broadcast_to(worth, self.n_items), float)
-        if not np.isfinite(values).all():
-            raise ValueError("worth must be finite, got a NaN or an infinity")
+        values = (
+            np.full(self.n_items, worth, float) if np.ndim(worth) == 0 else np.array(worth, float)
+        )
+        if values.shape != (self.n_items,) or not np.isfinite(values).all():
+            raise ValueError(f"worth must be a finite number, or one for each item, got {worth!r}")
         return kernels.best_slates(*self._fixed, self._checked(states), values, self.slate_size)
 
     def observation_space(self) -> spaces.Space[Any]:
@@ -177,6 +179,6 @@ class SessionWorld(World):
             self._seen + 1 + 2 * self.slate_size,
         ):
             raise ValueError(f"states must have shape (B, {self._seen}), got {found.shape}")
-        if not np.isfinite(found).all():
-            raise ValueError("states must be finite, got a NaN or an infinity")
+        if not (np.abs(found[:, : self._seen]) <= 1.001).all():
+            raise ValueError('states must be as observe="state" gives them, from -1 to 1')
         return np.array(found, order="C")

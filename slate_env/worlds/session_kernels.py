@@ -13,6 +13,7 @@ DRIFT, FADE, RESTORE, FATIGUE = range(8, 12)
 _POSITION, _CASCADE = 0, 1
 _BASE = -3.0  # the appeal of an item of average quality that has nothing to do with the interest
 _TIRING = 0.3  # the share of the way to 1 that a click moves its topic's boredom
+_CRUMB = 1e-5  # of patience, which rounding can leave where none should be
 _SHORTLIST = 4  # items for each position that the search tries, of those that appeal most alone
 
 
@@ -107,7 +108,8 @@ def step(
                 length = max(math.sqrt(_dot(state, state[:d])), 1e-30)
                 for axis in range(d):
                     state[axis] /= length
-        state[at], state[at + 1] = min(max(patience, 0), 1), state[at + 1] + 1
+        left = patience > _CRUMB and state[at] > 0
+        state[at], state[at + 1] = min(patience, 1) if left else 0, state[at + 1] + 1
         terminated[row] = state[at] == 0
         truncated[row] = state[at + 1] >= rules[MAX_STEPS] and not terminated[row]
     return clicks, rewards, after, terminated, truncated

@@ -130,7 +130,7 @@ def test_each_argument_changes_what_happens(name):
 
 @pytest.mark.parametrize(
     ("fatigue", "max_steps", "steps", "ends"),
-    [(0.25, 9, 4, (True, False)), (0, 9, 9, (False, True)), (0.25, 4, 4, (True, False))],
+    [(0.2, 9, 5, (True, False)), (0, 9, 9, (False, True)), (0.25, 4, 4, (True, False))],
 )
 def test_lost_patience_terminates_and_the_step_limit_truncates(fatigue, max_steps, steps, ends):
     env = gym.make(ID, fatigue=fatigue, restore=0, max_steps=max_steps)
@@ -231,7 +231,7 @@ def test_logs_hold_whole_episodes_and_open_again(observe, tmp_path):
 def test_a_logging_agent_keeps_its_rows_and_gives_its_propensities():
     class Counter:
         def reset(self, mask):
-            self.steps = np.zeros(len(mask), int)
+            self.steps = np.zeros(len(mask), int) if mask.all() else self.steps
 
         def act(self, observations):
             self.steps += np.ones(len(observations), int)

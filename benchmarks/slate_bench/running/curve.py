@@ -8,6 +8,7 @@ from typing import Any, SupportsFloat
 
 from slate_agents import Agent
 from slate_agents.generators import seeded_globals
+from slate_agents.saving import has_weights
 from slate_bench.running.events import Event, Listener
 from slate_bench.running.scoring import Judge, SessionJudge
 
@@ -49,13 +50,29 @@ class CurveRecorder:
         return {name: [_stored(name, point) for point in self._points] for name in names}
 
     def _scores(self) -> dict[str, float]:
-        """Looking must not change what the agent goes on to draw."""
-        own = self._agent.rng
-        self._agent.rng = copy.deepcopy(own)
+        """Looking must not change what the agent goes on to draw, or what it remembers."""
+        agent = self._agent if type(self._agent).reset is Agent.reset else _stand_in(self._agent)
+        own, agent.rng = agent.rng, copy.deepcopy(agent.rng)
         with seeded_globals(0):
-            score, by_model, *_ = self._judge.verdict(self._agent, _SLATES)
-        self._agent.rng = own
+            score, by_model, *_ = self._judge.verdict(agent, _SLATES)
+        agent.rng = own
         return {"score": score} | ({} if by_model is None else {"model_score": by_model})
+
+
+def _stand_in(agent: Agent) -> Agent:
+    """A copy with a memory of its own. It shares the networks."""
+    twin = copy.copy(agent)
+    for name, value in vars(agent).items():
+        if name not in ("problem", "on_progress") and not has_weights(value):
+            vars(twin)[name] = _copied(value)
+    return twin
+
+
+def _copied(value: Any) -> Any:
+    if type(value) in (tuple, list):
+        return type(value)(map(_copied, value))
+    # A recurrent network's state is part of a graph, which deepcopy refuses.
+    return value.detach().clone() if hasattr(value, "detach") else copy.deepcopy(value)
 
 
 def _number(value: Any) -> float:

@@ -25,26 +25,28 @@ class BudgetSpent(BaseException):
 class MeteredEnvs(VectorEnv[Any, Any, Any]):
     """`remaining` is the number of interactions left. A step that needs more ends `learn`.
 
-    The harness chooses who arrives. So `reset` takes no seed, and gives the users who are waiting,
-    or who are in the middle of a session.
+    The harness chooses who arrives, so `reset` takes no seed.
     """
 
     def __init__(
-        self, like: SlateVectorEnv, problem: Problem, users: Ids, play: Callable[[Any], Any]
+        self,
+        like: SlateVectorEnv,
+        problem: Problem,
+        reset: Callable[[Any], Array],
+        play: Callable[[Any], Any],
     ) -> None:
         self.problem, self.remaining = problem, problem.budget or 0
         self.num_envs, self.metadata = like.num_envs, like.metadata
         self.single_action_space, self.action_space = like.single_action_space, like.action_space
         self.single_observation_space = like.single_observation_space
         self.observation_space = like.observation_space
-        self._users, self._play = users, play
+        self._reset, self._play = reset, play
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        return self._users.copy(), {}
+        return self._reset(options), {}
 
     def step(self, actions: ArrayLike) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         users, rewards, terminated, truncated, info = self._play(actions)
-        self._users = users.copy()
         self.remaining -= self.num_envs
         return users, rewards, terminated, truncated, info
 
@@ -69,7 +71,7 @@ class Meter:
         self._users, _ = self._envs.reset(seed=self._seed)
         for number, space in enumerate((self._envs.action_space, self._envs.single_action_space)):
             space.seed(int(streams.for_purpose(self._seed, "samples", 2)[number]))
-        return MeteredEnvs(self._envs, self._problem, self._users.copy(), self._play)
+        return MeteredEnvs(self._envs, self._problem, self._reset, self._play)
 
     def users(self) -> Ids:
         """Those served so far, in order."""
@@ -92,6 +94,13 @@ class Meter:
             "interactions": marks.astype(float).tolist(),
             "regret": totals[marks - 1].round(4).tolist(),
         }
+
+    def _reset(self, options: Any) -> Array:
+        """New sessions. Where regret counts, the waiting users stay, so none can be sent away."""
+        if not isinstance(self._world, OneStepWorld):
+            self._users, _ = self._envs.reset(options=options)
+        seen: Array = self._users.copy()
+        return seen
 
     def _play(self, actions: ArrayLike) -> Any:
         if self.spent + self._envs.num_envs > self._budget:

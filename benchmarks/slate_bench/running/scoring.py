@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slate_agents import Agent
+from slate_agents.baselines import Oracle
 from slate_bench.errors import AgentError
 from slate_env import OneStepWorld, Optimum, World, streams
 from slate_env.arrays import Array, Floats, Ids
@@ -18,8 +19,10 @@ from slate_env.worlds.session import SessionWorld
 
 _BATCH = 10_000  # observations in one call of `act`
 _SEARCHED_USERS = 200  # in a fitted world with more, only the first arrivals' optima are searched
+_EPISODE = 50  # slates that one scored episode stands for
 _FEWEST_EPISODES = 100  # at a point of a learning curve
 _OPTIMA: dict[str, Optimum] = {}
+_SESSIONS: "dict[str, References]" = {}
 
 
 class Verdict(NamedTuple):
@@ -101,19 +104,26 @@ class Judge:
 class SessionJudge:
     """Plays whole episodes, with the same users and the same luck for every agent of a seed."""
 
-    def __init__(self, world: SessionWorld, seed: int, n_slates: int) -> None:
-        self.world = world
-        self._streams = streams.for_purpose(seed, "scoring", max(n_slates // world.max_steps, 1))
+    def __init__(
+        self, world: SessionWorld, seed: int, n_slates: int, key: str | None = None
+    ) -> None:
+        self.world, self._world_key = world, key and f"{key} {n_slates}"
+        self._streams = streams.for_purpose(seed, "scoring", max(n_slates // _EPISODE, 1))
 
     def verdict(self, agent: Agent, n_slates: int | None = None) -> Verdict:
         """An agent may remember its rows, so it is asked for those that have ended too."""
         world, seconds, asked = self.world, 0.0, 0
-        own = self._streams[: n_slates and max(n_slates // world.max_steps, _FEWEST_EPISODES)]
+        own = self._streams[: n_slates and max(n_slates // _EPISODE, _FEWEST_EPISODES)]
 
         def choose(states: Array, rows: Ids) -> tuple[Ids, None]:
             nonlocal seconds, asked
             start = time.perf_counter()
-            slates = _ask(agent, world, world.observe(states), new=not asked)
+            slates = _ask(
+                agent,
+                world,
+                states if type(agent) is Oracle else world.observe(states),
+                new=not asked,
+            )
             seconds, asked = seconds + time.perf_counter() - start, asked + len(states)
             return slates[rows], None
 
@@ -122,6 +132,14 @@ class SessionJudge:
         return Verdict(score, None, _distinct(_hashes(slates)), seconds / asked, np.empty(0))
 
     def references(self, verdict: Verdict | None = None) -> References:
+        """Played once in a process for each key."""
+        if self._world_key is None:
+            return self._references()
+        if self._world_key not in _SESSIONS:
+            _SESSIONS[self._world_key] = self._references()
+        return _SESSIONS[self._world_key]
+
+    def _references(self) -> References:
         world, own = self.world, self._streams.copy()
         uniform = self._return(list(play(world, own, uniformly(world, own))))
         myopic = play(
@@ -139,7 +157,7 @@ def judge_of(
     world: OneStepWorld | SessionWorld, seed: int, n_slates: int, key: str | None = None
 ) -> Judge | SessionJudge:
     if isinstance(world, SessionWorld):
-        return SessionJudge(world, seed, n_slates)
+        return SessionJudge(world, seed, n_slates, key)
     return Judge(world, seed, n_slates, key)
 
 
