@@ -10,7 +10,8 @@ from slate_agents import Agent
 from slate_agents.generators import seeded_globals
 from slate_agents.saving import has_weights
 from slate_bench.running.events import Event, Listener
-from slate_bench.running.scoring import Judge, SessionJudge
+from slate_bench.running.scoring import Judge
+from slate_bench.running.session_scoring import SessionJudge
 
 _POINTS = 20  # at most, with the first step and the last
 _LARGE_CATALOGUE = 100_000  # items; a ranker takes seconds to score more, so they get 4 points

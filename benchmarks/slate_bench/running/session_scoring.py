@@ -1,0 +1,69 @@
+"""The judge of sessions: an agent's episodes, valued by the true world."""
+
+import time
+
+import numpy as np
+
+from slate_agents import Agent
+from slate_agents.baselines import Oracle
+from slate_bench.running.verdicts import References, Verdict, ask, distinct, hashes
+from slate_env import streams
+from slate_env.arrays import Array, Ids
+from slate_env.episodes import Turn, play, uniformly
+from slate_env.worlds.session import SessionWorld
+
+_EPISODE = 50  # slates that one scored episode stands for
+_FEWEST_EPISODES = 100  # at a point of a learning curve
+_SESSIONS: dict[str, References] = {}
+
+
+class SessionJudge:
+    """Plays whole episodes, with the same users and the same luck for every agent of a seed."""
+
+    def __init__(
+        self, world: SessionWorld, seed: int, n_slates: int, key: str | None = None
+    ) -> None:
+        self.world, self._world_key = world, key and f"{key} {n_slates}"
+        self._streams = streams.for_purpose(seed, "scoring", max(n_slates // _EPISODE, 1))
+
+    def verdict(self, agent: Agent, n_slates: int | None = None) -> Verdict:
+        """An agent may remember its rows, so it is asked for those that have ended too."""
+        world, seconds, asked = self.world, 0.0, 0
+        own = self._streams[: n_slates and max(n_slates // _EPISODE, _FEWEST_EPISODES)]
+
+        def choose(states: Array, rows: Ids) -> tuple[Ids, None]:
+            nonlocal seconds, asked
+            start = time.perf_counter()
+            slates = ask(
+                agent,
+                world,
+                states if type(agent) is Oracle else world.observe(states),
+                new=not asked,
+            )
+            seconds, asked = seconds + time.perf_counter() - start, asked + len(states)
+            return slates[rows], None
+
+        turns = list(play(world, own.copy(), choose))
+        slates, score = np.concatenate([turn.slates for turn in turns]), self._return(turns)
+        return Verdict(score, None, distinct(hashes(slates)), seconds / asked, np.empty(0))
+
+    def references(self, verdict: Verdict | None = None) -> References:
+        """Played once in a process for each key."""
+        if self._world_key is None:
+            return self._references()
+        if self._world_key not in _SESSIONS:
+            _SESSIONS[self._world_key] = self._references()
+        return _SESSIONS[self._world_key]
+
+    def _references(self) -> References:
+        world, own = self.world, self._streams.copy()
+        uniform = self._return(list(play(world, own, uniformly(world, own))))
+        myopic = play(
+            world, self._streams.copy(), lambda s, rows: (world.best_slates(s[rows]), None)
+        )
+        return References(uniform, None, False, self._return(list(myopic)))
+
+    def _return(self, turns: list[Turn]) -> float:
+        """Expected clicks stand for the clicks, which gives the same mean with less noise."""
+        total = sum(self.world.expected_reward(turn.slates, turn.states).sum() for turn in turns)
+        return float(total / len(turns[0].rows))

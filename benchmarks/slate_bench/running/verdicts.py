@@ -1,0 +1,47 @@
+"""What every judge finds, and how it asks an agent."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from slate_agents import Agent
+from slate_bench.errors import AgentError
+from slate_env import World, streams
+from slate_env.arrays import Array, Floats, Ids
+from slate_env.ids import as_slates
+
+
+class Verdict(NamedTuple):
+    score: float
+    model_score: float | None  # by the response model that the paper's agents fit
+    distinct_slates: int
+    seconds_per_slate: float
+    values: Floats  # of each slate, in a one-step world
+
+
+class References(NamedTuple):
+    """What a score stands between."""
+
+    uniform: float
+    optimum: float | None
+    optimum_exact: bool
+    myopic: float | None = None
+
+
+def ask(agent: Agent, world: World, observations: Array, new: bool = True) -> Ids:
+    agent.reset(np.full(len(observations), new))
+    answer = agent.act(observations.copy())
+    try:
+        shape = len(observations), world.slate_size
+        return as_slates(answer, world.n_items, shape).copy()  # it may reuse its array
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise AgentError(f"act returned an invalid slate: {error}") from None
+
+
+def hashes(slates: Ids) -> Array:
+    """They sort far faster than the slates do."""
+    return slates.view(np.uint64) @ (streams.from_seed(1, slates.shape[1]) | np.uint64(1))
+
+
+def distinct(hashes: Array) -> int:
+    return 1 + int(np.count_nonzero(np.diff(np.sort(hashes))))
