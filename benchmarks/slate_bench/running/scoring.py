@@ -1,4 +1,4 @@
-"""The judge: an agent's slates, valued by the true world."""
+"""The judge of one-step worlds: an agent's slates, valued by the truth."""
 
 import time
 
