@@ -41,12 +41,12 @@ class PPO(SB3Agent):
     @dataclass(frozen=True)
     class SessionSettings(Settings):
         num_envs: int = 32
-        rollout_steps: int = tunable(12, 4, 64, log=True)
-        epochs: int = tunable(4, 1, 6)
-        learning_rate: float = tunable(0.004, 3e-4, 3e-2, log=True)
-        clip_range: float = tunable(0.3, 0.05, 0.8, log=True)
-        entropy: float = tunable(0.001, 0.0, 0.02)
-        discount: float = tunable(0.95, 0.8, 1.0)
+        rollout_steps: int = tunable(64, 4, 64, log=True)
+        epochs: int = tunable(3, 1, 6)
+        learning_rate: float = tunable(0.0095, 3e-4, 3e-2, log=True)
+        clip_range: float = tunable(0.38, 0.05, 0.8, log=True)
+        entropy: float = tunable(0.014, 0.0, 0.02)
+        discount: float = tunable(0.976, 0.8, 1.0)
 
     settings: Settings
     policy: ActorCriticPolicy

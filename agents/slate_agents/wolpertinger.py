@@ -52,11 +52,11 @@ class Wolpertinger(SB3Agent):
 
     @dataclass(frozen=True)
     class SessionSettings(Settings):
-        hidden: int = tunable(128, 32, 192, log=True)
-        learning_rate: float = tunable(0.002, 1e-4, 1e-2, log=True)
-        noise: float = tunable(0.22, 0.02, 1.0, log=True)
-        neighbours: int = tunable(5, 1, 12, log=True)
-        discount: float = tunable(0.95, 0.8, 1.0)
+        hidden: int = tunable(90, 32, 192, log=True)
+        learning_rate: float = tunable(0.007, 1e-4, 1e-2, log=True)
+        noise: float = tunable(1.0, 0.02, 1.0, log=True)
+        neighbours: int = tunable(8, 1, 12, log=True)
+        discount: float = tunable(0.987, 0.8, 1.0)
 
     settings: Settings
     policy: TD3Policy
