@@ -180,3 +180,11 @@ def test_it_imports_no_worlds_code():
     )
     found = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert found == "['slate_env.worlds.world']\n"  # the contract, with its limits
+
+
+@pytest.mark.parametrize(("n", "k"), [(7, 1), (5, 2), (4, 3)])
+def test_ample_logs_of_a_small_world_give_its_optimum(n, k):
+    for seed in range(6):
+        world = make_world("SlateSim-v0", n_items=n, slate_size=k, world_seed=seed)
+        slate = fitted(collect_logs(world, 10_000), "allow", sweeps=50).act([0])
+        assert world.expected_reward(slate)[0] > 0.97 * world.optimum().rewards[0]

@@ -22,6 +22,7 @@ from slate_env.response.terms import FAMILIES, Terms
 
 _FIRST_PRIORS = {"position": 10.0, "item": 1.0}  # variances; these families are always in
 _STRIDE = 3.0  # between the variances that are tried
+_WIDEST = 150.0  # of them. Sure clicks would take a variance to infinity
 _LEAST_GAIN = 1e-4  # as a share of the check's loss
 _TRIAL_STEPS = 250  # in which the network must show some use
 _AMPLE = 500  # impressions a user, item and position, with which ids need no help
@@ -126,8 +127,9 @@ class Trust:
         """Move the family's variance up, or else down, while the check gains."""
         first = self.priors[name]
         for factor in (_STRIDE, 1 / _STRIDE):
-            while self._adopt(self.priors | {name: self.priors[name] * factor}):
-                pass
+            while (trial := self.priors[name] * factor) < _WIDEST:
+                if not self._adopt(self.priors | {name: trial}):
+                    break
             if self.priors[name] != first:
                 return
 
