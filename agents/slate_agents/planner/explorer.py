@@ -1,8 +1,5 @@
 """The planner online: each slate is the best for a hopeful draw from the belief."""
 
-import math
-from collections import Counter
-
 import numpy as np
 
 from slate_agents.planner.belief import Belief
@@ -17,7 +14,6 @@ from slate_env.response.terms import FAMILIES, Terms
 from slate_env.retrieval import Retrieval, directions
 
 _SHARED = 0.1  # of a user's own variance, for the terms that all users have in common
-_PATIENCE = 30  # plans for a user, after which optimism has more than doubled
 _ROOM = 2**20  # cells in a family
 _KEPT = 6  # items on a position's list, besides one for each slate that is wanted
 _NEW = 24  # items that come up for the lists each time, besides two for each slate
@@ -48,7 +44,6 @@ class Explorer:
         self._near = None if features is None else Retrieval(directions(np.float32(1) * features))
         self._lists: dict[int, Ids] = {}
         self._shown: dict[int, Ids] = {}  # each user's last slates
-        self._plans = Counter[int]()
         self._content: set[int] = set()  # users who clicked on all of those
 
     def choose(self, users: Ids) -> Ids:
@@ -75,16 +70,12 @@ class Explorer:
 
     def _plan(self, user: int, count: int) -> Ids:
         k, rng, count = self.problem.slate_size, self.rng, min(count, _MOST_AT_ONCE)
-        # Hope grows for as long as a user skips items, so that no slate is settled on too soon.
-        self._plans[user] += 1
-        optimism = self.settings.optimism * (1 + 2 * math.log1p(self._plans[user] / _PATIENCE))
-        self._search.caution = -optimism
         favourite, distinct = self.favourite(user), self._search.distinct
         new = self._new_items(user, max(_NEW, 2 * k) + 2 * count, favourite)
         pool = rng.permutation(np.unique(np.append(self._lists.get(user, new), new)))
         means, variances = own_moments(self.belief, user, np.tile(pool, (k, 1)))
         length = min(_KEPT + count, max(int(_MOST_ENTRIES**0.5) // k, 2))
-        lists = pool[shortlist(means + optimism * variances, length, distinct)]
+        lists = pool[shortlist(means + self.settings.optimism * variances, length, distinct)]
         self._lists[user] = lists = lists if favourite is None else np.c_[favourite, lists]
         own, pairs, spreads = self._search.tables(user, lists)
         errors = rng.standard_normal((count, *own.shape), np.float32)

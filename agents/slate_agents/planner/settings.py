@@ -17,7 +17,7 @@ class PlannerSettings(OnlineSettings):
     passes: int = 3  # of expectation propagation
     network_steps: int = 1500  # 0 leaves the network out
     # Online, where there are no logs to choose priors on.
-    optimism: float = tunable(0.15, 0.02, 1.0, log=True)  # at first; it stands for -caution
+    optimism: float = tunable(0.27, 0.02, 1.0, log=True)  # takes the place of -caution
     noise: float = tunable(0.099, 0.01, 0.5, log=True)  # in a draw, as a share of the posterior's
     own_prior: float = tunable(7.1, 0.5, 50.0, log=True)  # an item's variance at a position
     pair_prior: float = tunable(3.6, 0.05, 10.0, log=True)
