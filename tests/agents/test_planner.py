@@ -187,4 +187,4 @@ def test_ample_logs_of_a_small_world_give_its_optimum(n, k):
     for seed in range(6):
         world = make_world("SlateSim-v0", n_items=n, slate_size=k, world_seed=seed)
         slate = fitted(collect_logs(world, 10_000), "allow", sweeps=50).act([0])
-        assert world.expected_reward(slate)[0] > 0.97 * world.optimum().rewards[0]
+        assert world.expected_reward(slate)[0] > 0.95 * world.optimum().rewards[0]

@@ -77,7 +77,7 @@ def test_real_logs_and_features_are_matched_by_id(desk, shop, logs):
     with pytest.raises(ValueError, match="has the item '7', which the model lacks"):
         slate_bench.fitted_task(shop, logs=desk.folder / "other.parquet")
     ItemVectors(np.eye(3), ids[:3]).save(features)
-    with pytest.raises(ValueError, match="no vector for 10 of the model's items, such as '000'"):
+    with pytest.raises(ValueError, match="no vector for 10 of the items, such as '000'"):
         slate_bench.fitted_task(shop, features=features)
     with pytest.raises(ValueError, match=r"items\.safetensors has changed"):
         slate_bench.make_task(task)

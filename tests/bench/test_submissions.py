@@ -53,7 +53,7 @@ def test_a_neural_agents_rerun_agrees_on_the_same_kind_of_machine(shipped, agent
 
 @pytest.mark.parametrize(
     ("agent", "task"),
-    [("position-thompson", "sim-1000-online"), ("mnl-ucb", "assortment"), ("oracle", "session")],
+    [("planner", "sim-1000-online"), ("mnl-ucb", "assortment"), ("oracle", "session")],
 )
 def test_an_online_rerun_agrees_with_the_reference(shipped, agent, task):
     again = slate_bench.evaluate(agent, task, seeds=[3]).by_seed[3]

@@ -14,7 +14,7 @@ from slate_env.response.table import position_rates
 from slate_env.response.terms import NO_TERM
 
 _DRAWS = 2000
-_DOUBT = 2.0  # multiplies the variances, which a posterior of independent terms understates
+_DOUBT = 3.0  # multiplies the variances, which a posterior of independent terms understates
 _MOST_IMPRESSIONS = 300_000
 _BLOCK = 256  # users at a time
 _NETWORK = -3  # its place among the parts

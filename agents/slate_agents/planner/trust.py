@@ -93,7 +93,9 @@ class Trust:
         ample = self.parts[0].logs.slates.size > _AMPLE * cells
         if not steps or ample or learned > _MOST_EMBEDDINGS:
             return
+        priors = self.priors
         if features is not None:
+            self._adopt(priors | {"item": 1e-6}, anyway=True)  # or ids would leave features nothing
             spreads = features.std(axis=0)
             scaled = (features - features.mean(axis=0)) / np.where(spreads, spreads, 1)
             features = scaled.astype(np.float32)
@@ -105,9 +107,8 @@ class Trust:
             if not network["out"].any():
                 break
             self.network = network
-        if self.network:
-            self.loss = np.inf
-            self._adopt(self.priors)
+        if self.network or features is not None:
+            self._adopt(priors, anyway=True)
 
     def narrow(self, settings: PlannerSettings) -> Shortlists:
         """From here on, only pairs of shortlisted items get terms."""
@@ -136,7 +137,7 @@ class Trust:
     def _prior(self, priors: dict[str, float]) -> Belief:
         return Belief(self.terms, priors, self.problem.slate_size, self.network, self.base)
 
-    def _adopt(self, priors: dict[str, float]) -> bool:
+    def _adopt(self, priors: dict[str, float], anyway: bool = False) -> bool:
         """Fit under these priors, and keep them if the check's loss falls."""
         belief, check = self._prior(priors), self.parts[1].logs
         fitted = belief.absorb(self.evidence, self.listed)
@@ -144,7 +145,7 @@ class Trust:
         possible = answerable(self.problem, check.slates, check.users)
         logits = np.where(possible, means * sharpness(variances), np.float32(_SILENT))
         loss = float(slate_losses(sigmoid(logits), check.clicks).mean())
-        if not loss < self.loss * (1 - _LEAST_GAIN):
+        if not (anyway or loss < self.loss * (1 - _LEAST_GAIN)):
             return False
         self.belief, self.priors, self.loss = belief, priors, loss
         fitted[self.evidence.counts == 0] = _SILENT
