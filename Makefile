@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install bench test lint reference
+.PHONY: install bench test lint docs reference
 
 install: $(INSTALLED)
 
@@ -16,12 +16,15 @@ bench: $(INSTALLED)
 	@$(BIN)/slate-bench run quick
 
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(INSTALLED)
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . site
 
 # Regenerates the shipped results. For some agents only: make reference AGENTS="list-cvae random"
 reference: $(INSTALLED)

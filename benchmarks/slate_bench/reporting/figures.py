@@ -88,7 +88,7 @@ def regret_curves(board: Board, colour_of: Mapping[str, str]) -> Figure:
 
 
 def draw_regrets(axes: Axes, board: Board, colour_of: Mapping[str, str]) -> None:
-    """Means with 95% bands. `random` may run off the top."""
+    """Means with 95% bands. `random` may run off the top. Far-apart agents get a log scale."""
     tops = []
     for row in (place.row for place in board.places if not place.row.sees_world):
         if curves := [scores.regret for scores in row.by_seed.values() if scores.regret]:
@@ -98,9 +98,11 @@ def draw_regrets(axes: Axes, board: Board, colour_of: Mapping[str, str]) -> None
             axes.plot(x, mean, color=colour, label=row.agent)
             axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
             tops += [np.fmax(mean[-1], high[-1])] * (row.agent != "random")
-    if max(tops, default=0) > 0:
-        axes.set_ylim(0, 1.1 * max(tops))
     axes.locator_params(nbins=5)
+    if 0 < 10 * min(tops, default=0) < max(tops, default=0):
+        axes.set(yscale="log", ylim=(min(tops) / 10, 2 * max(tops)))
+    elif max(tops, default=0) > 0:
+        axes.set_ylim(0, 1.1 * max(tops))
 
 
 def score_against_cost(board: Board, colour_of: Mapping[str, str]) -> Figure:
