@@ -21,6 +21,5 @@ for seed in range(int(worlds)):
         rows.append([task.world.expected_reward([slate], user)[0], *figures])
 truth, estimate, low, high = np.transpose(rows)
 print(f"{len(rows)} slates, true value {truth.mean():.2f}, estimate {estimate.mean():.2f}")
-print(
-    f"interval {low.mean():.2f} to {high.mean():.2f}, {np.mean((low <= truth) & (truth <= high)):.0%} covered"
-)
+covered = np.mean((low <= truth) & (truth <= high))
+print(f"interval {low.mean():.2f} to {high.mean():.2f}, {covered:.0%} covered")
