@@ -53,22 +53,19 @@ class Planner(OnlineAgent):
             explorer.hear(*steps[-1])
             users = following
         if steps:
-            self.belief, self.history = (
-                explorer.belief,
-                tuple(map(np.concatenate, zip(*steps, strict=True))),
-            )
-            brief = replace(
-                self.settings, shortlist=min(self.settings.shortlist, _ONLINE_SHORTLIST)
-            )
-            slates, users, _ = self.history
-            self._search(
-                Shortlists.draw_up(self.problem, self.belief, slates, users, brief), explorer
-            )
+            self.history = tuple(map(np.concatenate, zip(*steps, strict=True)))
+            self._settle(explorer)
 
     def act(self, observations: ArrayLike) -> Ids:
         if self.slates is None:
             raise RuntimeError("call fit(logs) or learn(envs) before act")
         return self.slates[self.problem.users(observations)]
+
+    def _settle(self, explorer: Explorer) -> None:
+        """A cautious search, in which each user's favourite slate takes part."""
+        self.belief, (slates, users, _) = explorer.belief, self.history
+        brief = replace(self.settings, shortlist=min(self.settings.shortlist, _ONLINE_SHORTLIST))
+        self._search(Shortlists.draw_up(self.problem, self.belief, slates, users, brief), explorer)
 
     def _search(self, shortlists: Shortlists, explorer: Explorer | None = None) -> None:
         search = Search(self.problem, self.belief, self.settings.caution)
