@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from slate_env.arrays import Bools, Ids
+from slate_env import streams
+from slate_env.arrays import Array, Bools, Ids
 from slate_env.compiled import kernel
 
 
@@ -25,6 +26,11 @@ def groups(ids: Ids) -> Iterator[tuple[int, Ids]]:
     order = np.argsort(ids, kind="stable")
     parts = np.split(order, np.flatnonzero(np.diff(ids[order])) + 1)
     return ((int(ids[rows[0]]), rows) for rows in parts if len(rows))
+
+
+def hashes(rows: Ids) -> Array:
+    """64 bits for each row of ids. They sort far faster than the rows do."""
+    return rows.view(np.uint64) @ (streams.from_seed(1, rows.shape[1]) | np.uint64(1))
 
 
 @kernel

@@ -104,9 +104,8 @@ class Agent(ABC):
         for name in state.keys() - self._built:
             if saving.has_weights(state[name]):
                 raise TypeError(f"cannot save self.{name}: build networks in setup()")
-        settings = plain(
-            make_settings(type(self.settings), plain(self.settings))
-        )  # as `load` reads them
+        # As `load` reads them.
+        settings = plain(make_settings(type(self.settings), plain(self.settings)))
         header = {"agent": _target(type(self)), "settings": settings}
         problem = {f.name: getattr(self.problem, f.name) for f in dataclasses.fields(self.problem)}
         saving.write(path, header, {"problem": problem, "state": state})

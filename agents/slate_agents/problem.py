@@ -28,9 +28,7 @@ class Problem:
     item_features: Array | None = None  # (n, d)
     prices: Floats | None = None  # (n,)
     candidates: Candidates | None = None  # candidates[user]: the items that can get a response
-    session_space: spaces.Space[Any] | None = (
-        None  # of observations, where episodes have many steps
-    )
+    session_space: spaces.Space[Any] | None = None  # of observations, in a session
 
     def __post_init__(self) -> None:
         checked_sizes(self.n_items, self.slate_size, self.n_users, self.repeats)

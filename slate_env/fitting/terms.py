@@ -9,7 +9,7 @@ from slate_env.arrays import Array, Ids
 from slate_env.fitting.measures import clearly_positive, slate_losses
 from slate_env.logs import Logs
 from slate_env.response.context import sigmoid
-from slate_env.response.table import position_rates
+from slate_env.response.table import position_logits
 from slate_env.response.terms import FAMILIES, HIDDEN_ITEM, Terms
 
 # The precisions to try for a Gaussian prior on a family's values.
@@ -75,9 +75,8 @@ class TermFitter:
 
     def __init__(self, training: Part, check: Part) -> None:
         self.training, self.check = training, check
-        rates = position_rates(training.logs.clicks)
         self.terms = {"position": empty_terms("position", training.logs)}
-        self._move(self.terms["position"], np.append(np.log(rates / (1 - rates)), 0))
+        self._move(self.terms["position"], np.append(position_logits(training.logs.clicks), 0))
 
     def fit(self, names: Iterable[str]) -> None:
         """Try each of these families once, in order."""

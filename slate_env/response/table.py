@@ -10,6 +10,11 @@ def position_rates(clicks: Bools) -> Floats:
     return rates
 
 
+def position_logits(clicks: Bools) -> Floats:
+    rates = position_rates(clicks)
+    return np.log(rates / (1 - rates))
+
+
 def cell_counts(slates: Ids, clicks: Bools, n_items: int) -> tuple[Ids, Ids]:
     """(n, k) impressions and clicks."""
     k = slates.shape[1]

@@ -14,6 +14,7 @@ from slate_env.bridges import (
 )
 
 ID, SIZE = "SlateSimPersonal-v0", {"n_items": 6, "slate_size": 3, "n_users": 4}
+BRIEF = {"n_items": 6, "slate_size": 2, "fatigue": 0.4, "restore": 1, "max_steps": 3}
 PAIRS = [
     (lambda env: env, lambda envs: envs),
     (BoxAction, VectorBoxAction),
@@ -23,10 +24,11 @@ PAIRS = [
 
 @pytest.mark.parametrize(("single", "batched"), PAIRS)
 @pytest.mark.parametrize("native", [True, False])
-def test_the_vec_env_equals_stable_baselines_own(single, batched, native):
-    makers = [lambda: gym.make(ID, **SIZE)] * 5
+@pytest.mark.parametrize(("env_id", "size"), [(ID, SIZE), ("SlateSession-v0", BRIEF)])
+def test_the_vec_env_equals_stable_baselines_own(single, batched, native, env_id, size):
+    makers = [lambda: gym.make(env_id, **size)] * 5
     envs = (
-        gym.make_vec(ID, 5, **SIZE)
+        gym.make_vec(env_id, 5, **size)
         if native
         else SyncVectorEnv(makers, autoreset_mode=AutoresetMode.SAME_STEP)
     )
@@ -38,7 +40,7 @@ def test_the_vec_env_equals_stable_baselines_own(single, batched, native):
     for each in (ours, theirs, ours.action_space):
         each.seed(3)
     np.testing.assert_equal(ours.reset(), theirs.reset())
-    for _ in range(7):
+    for _ in range(14):
         actions = np.array([ours.action_space.sample() for _ in range(5)])
         np.testing.assert_equal(ours.step(actions), theirs.step(actions))
     check_env(single(makers[0]()), skip_render_check=True)
@@ -89,16 +91,3 @@ def test_wrappers_inside_the_vec_env_are_seen_and_reached():
     assert [info["episode"]["r"] for info in infos] == rewards.tolist()
     bridge.set_attr("autoreset_mode", AutoresetMode.DISABLED)
     assert envs.autoreset_mode is AutoresetMode.DISABLED
-
-
-@pytest.mark.parametrize(("single", "batched"), PAIRS)
-def test_in_a_session_the_vec_env_equals_stable_baselines_own(single, batched):
-    size = {"n_items": 6, "slate_size": 2, "fatigue": 0.4, "restore": 1, "max_steps": 3}
-    ours = SB3VecEnv(batched(gym.make_vec("SlateSession-v0", 5, **size)))
-    theirs = DummyVecEnv([lambda: single(gym.make("SlateSession-v0", **size))] * 5)
-    for each in (ours, theirs, ours.action_space):
-        each.seed(3)
-    np.testing.assert_equal(ours.reset(), theirs.reset())
-    for _ in range(14):
-        actions = np.array([ours.action_space.sample() for _ in range(5)])
-        np.testing.assert_equal(ours.step(actions), theirs.step(actions))

@@ -10,7 +10,7 @@ from slate_env.counting import renumber
 from slate_env.fitting.measures import clearly_positive, visits_of
 from slate_env.logs import Logs
 from slate_env.response.context import sigmoid
-from slate_env.response.table import position_rates
+from slate_env.response.table import position_logits
 from slate_env.response.terms import NO_TERM
 
 _DRAWS = 2000
@@ -59,8 +59,8 @@ class _Calibration:
 
     def __init__(self, problem: Problem, belief: Belief, logs: Logs) -> None:
         parts, _ = _parts(belief, logs.slates, logs.users)
-        possible, rates = answerable(problem, logs.slates, logs.users), position_rates(logs.clicks)
-        self.usual, self.offsets = parts.mean(axis=0, dtype=float), np.log(rates / (1 - rates))
+        possible = answerable(problem, logs.slates, logs.users)
+        self.usual, self.offsets = parts.mean(axis=0, dtype=float), position_logits(logs.clicks)
         self.usual[:, -1] = 0  # so that the constant stays
         x, identity = parts - self.usual, np.eye(parts.shape[2])
         flat, self.weights = x.reshape(-1, len(identity)), np.zeros(len(identity))

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from slate_agents.problem import Problem
-from slate_env import streams
 from slate_env.arrays import Array, Bools, Ids
-from slate_env.counting import repeated
+from slate_env.counting import hashes, repeated
 from slate_env.logs import Logs
 
 _MOST_COPIES = 5  # times the mean
@@ -45,9 +44,8 @@ def evened(logs: Logs, rng: np.random.Generator) -> Logs:
 
 def _copies(slates: Ids, users: Ids) -> tuple[Ids, Ids, Ids]:
     """The first row of each different pair of user and slate, each row's pair, and their counts."""
-    multipliers = streams.from_seed(1, slates.shape[1] + 1) | np.uint64(1)
-    hashes = slates.view(np.uint64) @ multipliers[1:] + users.view(np.uint64) * multipliers[0]
-    return np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)[1:]
+    pairs = hashes(np.column_stack([users, slates]))
+    return np.unique(pairs, return_index=True, return_inverse=True, return_counts=True)[1:]
 
 
 def answerable(problem: Problem, slates: Ids, users: Ids) -> Bools:

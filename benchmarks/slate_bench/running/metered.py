@@ -54,8 +54,8 @@ class MeteredEnvs(VectorEnv[Any, Any, Any]):
 class Meter:
     """Plays an agent's slates, and keeps their true regret where the agent cannot see it."""
 
-    def __init__(self, world: World, problem: Problem, budget: int, seed: int) -> None:
-        self._world, self._problem, self._budget = world, problem, budget
+    def __init__(self, world: World, problem: Problem, seed: int) -> None:
+        self._world, self._problem, self._budget = world, problem, problem.budget or 0
         self._seed = int(streams.for_purpose(seed, "arrivals")[0]) >> 2
         self._values: list[Floats] = [np.empty(0)]
         self._served: list[Ids] = [np.empty(0, np.int64)]
@@ -83,6 +83,7 @@ class Meter:
 
         What is left of the budget is played by the final policy.
         """
+        self._settle()
         rest = np.full(self._budget - self.spent, final_regret)
         totals = np.append(best_rewards - np.concatenate(self._values), rest).cumsum()
         evenly = (

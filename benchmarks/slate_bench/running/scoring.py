@@ -6,10 +6,11 @@ import numpy as np
 
 from slate_agents import Agent
 from slate_bench.running.session_scoring import SessionJudge
-from slate_bench.running.verdicts import References, Verdict, ask, distinct, hashes
+from slate_bench.running.verdicts import References, Verdict, ask, distinct
 from slate_env import OneStepWorld, Optimum, streams
 from slate_env.arrays import Floats, Ids
 from slate_env.candidates import uniform_slates
+from slate_env.counting import hashes
 from slate_env.response.model import ResponseModel
 from slate_env.worlds.response import ResponseWorld
 from slate_env.worlds.session import SessionWorld

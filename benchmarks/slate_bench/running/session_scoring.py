@@ -6,9 +6,10 @@ import numpy as np
 
 from slate_agents import Agent
 from slate_agents.baselines import Oracle
-from slate_bench.running.verdicts import References, Verdict, ask, distinct, hashes
+from slate_bench.running.verdicts import References, Verdict, ask, distinct
 from slate_env import streams
 from slate_env.arrays import Array, Ids
+from slate_env.counting import hashes
 from slate_env.episodes import Turn, play, uniformly
 from slate_env.worlds.session import SessionWorld
 

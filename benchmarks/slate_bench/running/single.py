@@ -27,7 +27,7 @@ def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> 
         judge = judge_of(task.world, run.seed, run.definition.scored_slates, _world_key(run))
     meter = None
     if run.definition.track != "offline":
-        meter = Meter(task.world, task.problem, run.definition.budget, run.seed)
+        meter = Meter(task.world, task.problem, run.seed)
     agent_seed = int(streams.for_purpose(run.seed, "agent")[0]) >> 32
     task.problem.action_space.seed(agent_seed)
     task.problem.observation_space.seed(agent_seed)

@@ -6,7 +6,7 @@ import numpy as np
 
 from slate_agents import Agent
 from slate_bench.errors import AgentError
-from slate_env import World, streams
+from slate_env import World
 from slate_env.arrays import Array, Floats, Ids
 from slate_env.ids import as_slates
 
@@ -36,11 +36,6 @@ def ask(agent: Agent, world: World, observations: Array, new: bool = True) -> Id
         return as_slates(answer, world.n_items, shape).copy()  # it may reuse its array
     except (ValueError, TypeError, RuntimeError) as error:
         raise AgentError(f"act returned an invalid slate: {error}") from None
-
-
-def hashes(slates: Ids) -> Array:
-    """They sort far faster than the slates do."""
-    return slates.view(np.uint64) @ (streams.from_seed(1, slates.shape[1]) | np.uint64(1))
 
 
 def distinct(hashes: Array) -> int:
