@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from slate_env import streams as random
-from slate_env.arrays import Array, Floats, Ids
+from slate_env.arrays import Array, Ids
 from slate_env.candidates import uniform_slates
 from slate_env.checks import whole_number
-from slate_env.episodes import Chooser, Turn, play, uniformly
+from slate_env.episodes import Chooser, Turn, asking_for_all, play, uniformly
 from slate_env.ids import as_slates
 from slate_env.logs import Logs
 from slate_env.streams import Streams
@@ -96,21 +96,13 @@ def _episodes(world: World, streams: Streams, policy: Policy | None) -> dict[str
 def _chooser(world: World, streams: Streams, policy: Policy | None) -> Chooser:
     if policy is None:
         return uniformly(world, streams)
-    first = True
-
-    def choose(states: Array, rows: Ids) -> tuple[Ids, Floats | None]:
-        nonlocal first
-        if not isinstance(policy, Actor):
-            return _ask(world, policy, world.observe(states[rows]), first)
-        # An agent may remember its rows, so it is asked for those that have ended too.
-        (slates, chances), first = _ask(world, policy, world.observe(states).copy(), first), False
-        return slates[rows], None if chances is None else chances[rows]
-
-    return choose
+    if isinstance(policy, Actor):
+        return asking_for_all(lambda s, first: _ask(world, policy, world.observe(s).copy(), first))
+    return lambda states, rows: _ask(world, policy, world.observe(states[rows]), True)
 
 
 def _ask(world: World, policy: Policy, seen: Array, first: bool) -> tuple[Ids, Any]:
-    if hasattr(policy, "reset"):
+    if isinstance(policy, Actor) and hasattr(policy, "reset"):
         policy.reset(np.full(len(seen), first))
     answer = (policy.act if isinstance(policy, Actor) else policy)(seen)
     chosen, chances = answer if isinstance(answer, tuple) else (answer, None)

@@ -1,5 +1,6 @@
 """A batch of users, each played to the end of one episode."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
 
@@ -52,5 +53,19 @@ def uniformly(world: World, streams: Streams) -> Chooser:
         drawn = uniform_slates(own, rows, world.n_items, world.slate_size, None)
         streams[rows] = own
         return drawn
+
+    return choose
+
+
+def asking_for_all(ask: Callable[[Array, bool], tuple[Ids, Floats | None]]) -> Chooser:
+    """An agent may remember its rows, so it is asked for those that have ended too.
+
+    `ask` gets all the states, and whether they are the first.
+    """
+    turns = itertools.count()
+
+    def choose(states: Array, rows: Ids) -> tuple[Ids, Floats | None]:
+        slates, chances = ask(states, not next(turns))
+        return slates[rows], None if chances is None else chances[rows]
 
     return choose

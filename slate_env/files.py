@@ -3,7 +3,8 @@
 import json
 import os
 import uuid
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ import numpy as np
 from slate_env.arrays import Array
 
 PathLike: TypeAlias = str | os.PathLike[str]
-_METADATA_KEY = "slate_env"
+_METADATA_KEY, _CHECKSUM_KEY = "slate_env", "slate_env_crc32"
 
 
 @contextmanager
@@ -38,6 +39,14 @@ class Format:
 
     kind: str
     version: int
+    source: str  # what writes such files
+
+    def refusal(self, path: PathLike, cause: object = None) -> ValueError:
+        """For a file of another kind, or with a `cause` one that may also be cut off."""
+        what = f"a slate-env {self.kind} file, which {self.source} writes"
+        return ValueError(
+            f"{path} is not {what}" + (f", or it is cut off: {cause}" if cause else "")
+        )
 
     def stamp(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         return {"format": self.kind, "format_version": self.version, **fields}
@@ -45,7 +54,7 @@ class Format:
     def check(self, stamped: Any, path: PathLike) -> dict[str, Any]:
         """The fields that `stamp` was given, or a ValueError for another kind or a newer file."""
         if not isinstance(stamped, dict) or stamped.get("format") != self.kind:
-            raise ValueError(f"{path} is not a slate-env {self.kind} file")
+            raise self.refusal(path)
         version = stamped.get("format_version")
         if version not in range(1, self.version + 1):
             raise ValueError(
@@ -54,12 +63,23 @@ class Format:
             )
         return {k: v for k, v in stamped.items() if k not in ("format", "format_version")}
 
-    def to_metadata(self, fields: Mapping[str, Any]) -> dict[str, str]:
-        """The stamped fields as the text pairs that Parquet and safetensors files carry."""
-        return {_METADATA_KEY: json.dumps(self.stamp(fields))}
+    def to_metadata(self, fields: Mapping[str, Any], arrays: Mapping[str, Array]) -> dict[str, str]:
+        """The stamped fields and a checksum, as the pairs that Parquet and safetensors carry."""
+        text = json.dumps(self.stamp(fields))
+        return {_METADATA_KEY: text, _CHECKSUM_KEY: _checksum(text, arrays)}
 
-    def from_metadata(self, metadata: Mapping[str, str] | None, path: PathLike) -> dict[str, Any]:
-        return self.check(json.loads((metadata or {}).get(_METADATA_KEY, "null")), path)
+    def from_metadata(
+        self,
+        metadata: Mapping[str, str] | None,
+        read: Callable[[], dict[str, Array]],
+        path: PathLike,
+    ) -> tuple[dict[str, Any], dict[str, Array]]:
+        """The fields, and once they show a file of this kind, the arrays that `read` gives."""
+        text, checksum = ((metadata or {}).get(key) for key in (_METADATA_KEY, _CHECKSUM_KEY))
+        fields, arrays = self.check(json.loads(text or "null"), path), read()
+        if checksum and checksum != _checksum(text or "", arrays):
+            raise ValueError(f"{path} is damaged: its content does not match its checksum")
+        return fields, arrays
 
     def write_arrays(
         self, path: PathLike, fields: Mapping[str, Any], arrays: Mapping[str, Array]
@@ -69,7 +89,7 @@ class Format:
 
         ordered = {name: np.asarray(array, order="C") for name, array in arrays.items()}
         with written_whole(path) as scratch:
-            scratch.write_bytes(save(ordered, self.to_metadata(fields)))
+            scratch.write_bytes(save(ordered, self.to_metadata(fields, ordered)))
 
     def read_arrays(self, path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:
         from safetensors import SafetensorError, safe_open
@@ -77,7 +97,19 @@ class Format:
         Path(path).open("rb").close()  # for the usual errors about a missing file or a folder
         try:
             with safe_open(path, "numpy") as file:
-                fields, names = self.from_metadata(file.metadata(), path), file.keys()
-                return fields, {name: file.get_tensor(name) for name in names}
-        except SafetensorError as error:
-            raise ValueError(f"{path} is cut off, or is not a safetensors file: {error}") from None
+                names = file.keys()
+                return self.from_metadata(
+                    file.metadata(), lambda: {name: file.get_tensor(name) for name in names}, path
+                )
+        except (SafetensorError, json.JSONDecodeError) as error:
+            raise self.refusal(path, error) from None
+
+
+def _checksum(text: str, arrays: Mapping[str, Array]) -> str:
+    """Of the text, and of the names, shapes and numbers of the arrays."""
+    total = zlib.crc32(text.encode())
+    for name, array in sorted(arrays.items()):
+        if array.size and array.dtype.kind in "biuf":
+            total = zlib.crc32(f"{name} {array.shape} {array.dtype}".encode(), total)
+            total = zlib.crc32(np.ascontiguousarray(array).data, total)
+    return f"{total:08x}"

@@ -26,9 +26,10 @@ def naming_the_extra() -> Iterator[None]:
         library = (error.name or "").partition(".")[0]
         if library not in _EXTRA_OF:
             raise
+        extra = _EXTRA_OF[library]
         raise MissingExtraError(
-            f"{library} is not installed: in a clone of slate-env, run "
-            f'pip install ".[{_EXTRA_OF[library]}]"'
+            f'{library} is not installed: run pip install ".[{extra}]" in a clone of slate-env, '
+            f'or pip install "slate-env[{extra}] @ git+URL" with its address'
         ) from None
 
 

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,10 @@ from slate_env.files import Format, PathLike, written_whole
 from slate_env.ids import as_ids, as_texts
 from slate_env.worlds.world import MAX_ITEMS, MAX_USERS
 
-_FORMAT = Format("logs", 2)  # 1 had no episodes
+if TYPE_CHECKING:
+    import polars as pl
+
+_FORMAT = Format("logs", 2, "import-slates, import-sessions or Logs.save")  # 1 had no episodes
 _COLUMNS = (
     *("slates", "clicks", "rewards", "users", "propensities", "visits"),
     *("observations", "next_observations", "terminated", "truncated"),
@@ -132,8 +135,9 @@ class Logs:
         import polars as pl
 
         header = {name: np.asarray(value).tolist() for name, value in self._catalogue().items()}
+        table = pl.DataFrame(self._columns())
         with written_whole(path) as scratch, scratch.open("wb") as file:
-            pl.DataFrame(self._columns()).write_parquet(file, metadata=_FORMAT.to_metadata(header))
+            table.write_parquet(file, metadata=_FORMAT.to_metadata(header, _arrays_of(table)))
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -142,12 +146,14 @@ class Logs:
 
         with Path(path).open("rb") as file:
             try:
-                header = _FORMAT.from_metadata(pl.read_parquet_metadata(file), path)
+                metadata = pl.read_parquet_metadata(file)
                 file.seek(0)
-                table = pl.read_parquet(file)
+                header, columns = _FORMAT.from_metadata(
+                    metadata, lambda: _arrays_of(pl.read_parquet(file), writable=True), path
+                )
             except (pl.exceptions.PolarsError, json.JSONDecodeError) as error:
-                raise ValueError(f"{path} is cut off, or is not a Parquet file: {error}") from None
-        header |= {column.name: column.to_numpy(writable=True) for column in table}
+                raise _FORMAT.refusal(path, error) from None
+        header |= columns
         return cls(**header)
 
     def _columns(self) -> dict[str, Array]:
@@ -155,6 +161,10 @@ class Logs:
 
     def _catalogue(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _CATALOGUE}
+
+
+def _arrays_of(table: "pl.DataFrame", writable: bool = False) -> dict[str, Array]:
+    return {column.name: column.to_numpy(writable=writable) for column in table}
 
 
 def _numbered(values: ArrayLike, count: int | None, limit: int, what: str) -> tuple[Ids, int]:

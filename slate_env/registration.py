@@ -1,5 +1,6 @@
 """Gymnasium ids for worlds."""
 
+import inspect
 import pkgutil
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -28,4 +29,9 @@ def make_world(env_id: str, **arguments: Any) -> "World":
 def build_world(world: "str | Callable[..., World]", arguments: dict[str, Any]) -> "World":
     """Call a world class, which may be given by its "module:Class" name."""
     build: Callable[..., World] = pkgutil.resolve_name(world) if isinstance(world, str) else world
+    signature = inspect.signature(build)
+    try:
+        signature.bind(**arguments)
+    except TypeError as error:
+        raise TypeError(f"{error}; this world takes {', '.join(signature.parameters)}") from None
     return build(**arguments)

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from slate_env.arrays import Array, Ids
+from slate_env.arrays import Array, Floats, Ids
 from slate_env.candidates import Candidates
+from slate_env.compiled import kernel
 from slate_env.counting import groups
 from slate_env.lazy import naming_the_extra
 from slate_env.worlds.world import Repeats
@@ -47,10 +48,12 @@ class Retrieval:
 
     def slates(self, queries: Array, repeats: Repeats) -> Ids:
         """(B, k) ids for (B, k, d) queries. With "ignore", a position skips the items above it."""
-        slates: Ids = np.empty(queries.shape[:2], np.int64)
-        for position in range(slates.shape[1]):
-            skipped = min(position, len(self.items) - 1) if repeats == "ignore" else 0
-            slates[:, position] = self.best(queries[:, position], slates[:, :skipped])
+        flat = queries.reshape(-1, queries.shape[2])
+        slates: Ids = self.best(flat).reshape(queries.shape[:2])
+        for position in range(1, slates.shape[1] if repeats == "ignore" else 1):
+            above = slates[:, : min(position, len(self.items) - 1)]
+            if len(rows := _rows_holding(above, slates[:, position])):
+                slates[rows, position] = self.best(queries[rows, position], above[rows])
         return slates
 
     def slates_among(
@@ -65,8 +68,9 @@ class Retrieval:
             slates[rows] = own[Retrieval(self.items[own], False).slates(queries[rows], repeats)]
         return slates
 
-    def best(self, queries: Array, excluded: Ids) -> Ids:
+    def best(self, queries: Array, excluded: Ids | None = None) -> Ids:
         """(B,) ids for (B, d) queries, none of them in its row of the (B, m) excluded ids."""
+        excluded = np.empty((len(queries), 0), np.int64) if excluded is None else excluded
         return (self._nearest if self.by_tree else self._largest)(queries, excluded)
 
     def near(self, queries: Array, count: int, candidates: Candidates | None, users: Ids) -> Ids:
@@ -110,19 +114,37 @@ class Retrieval:
         found: Ids = nearest[np.arange(len(nearest)), taken.argmin(axis=1)]
         return found
 
+    @functools.cached_property
+    def _columns(self) -> list[Array]:
+        starts = range(0, len(self.items), _BLOCK_ITEMS)
+        return [np.ascontiguousarray(self.items[at : at + _BLOCK_ITEMS].T) for at in starts]
+
     def _largest(self, queries: Array, excluded: Ids) -> Ids:
         best, top = np.zeros(len(queries), np.int64), np.full(len(queries), -np.inf)
-        for first in range(0, len(self.items), _BLOCK_ITEMS):
-            columns = np.ascontiguousarray(self.items[first : first + _BLOCK_ITEMS].T)
-            height = max(_BLOCK_SCORES // columns.shape[1], 1)
+        for number, columns in enumerate(self._columns):
+            height, first = max(_BLOCK_SCORES // columns.shape[1], 1), number * _BLOCK_ITEMS
             for start in range(0, len(queries), height):
                 rows = slice(start, start + height)
-                scores, local = queries[rows] @ columns, excluded[rows] - first
-                if local.size:
+                scores = queries[rows] @ columns
+                if excluded.size:
+                    local = excluded[rows] - first
                     inside = (local >= 0) & (local < columns.shape[1])
                     scores[inside.nonzero()[0], local[inside]] = -np.inf
-                leaders = scores.argmax(axis=1)
-                values = scores[np.arange(len(scores)), leaders]
-                best[rows] = np.where(values > top[rows], first + leaders, best[rows])
-                top[rows] = np.fmax(values, top[rows])
+                _keep_leaders(scores, scores.argmax(axis=1), first, best[rows], top[rows])
         return best
+
+
+@kernel
+def _keep_leaders(scores: Array, leaders: Ids, first: int, best: Ids, top: Floats) -> None:
+    for row, leader in enumerate(leaders):
+        if scores[row, leader] > top[row]:
+            best[row], top[row] = first + leader, scores[row, leader]
+
+
+@kernel
+def _rows_holding(slates: Ids, items: Ids) -> Ids:
+    held = np.zeros(len(items), np.bool_)
+    for row, item in enumerate(items):
+        for other in slates[row]:
+            held[row] |= other == item
+    return np.flatnonzero(held)

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from slate_agents import Agent
-from slate_bench.results import digest, read_folder
+from slate_bench.results import digest
+from slate_bench.store import read_folder
 from slate_bench.tasks import TASKS
 from slate_bench.tuning.settings_file import read_settings
 from slate_env import Logs, make_world

@@ -95,9 +95,8 @@ class LatentSAC(SB3Agent):
         actions = self.policy.actor(self.cvae.tensor(seen), deterministic=not exploring)
         users = np.zeros(len(seen), np.int64) if self.problem.has_sessions else seen
         self.cvae.items, self.cvae.users = self.embeddings
-        return self.cvae.generate(_REACH * actions, self.cvae.tensor(users)), actions.numpy(
-            force=True
-        )
+        slates = self.cvae.generate(_REACH * actions, self.cvae.tensor(users))
+        return slates, actions.numpy(force=True)
 
 
 class _SAC(SAC):

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding
 
-from slate_agents.neural import MLP, NeuralAgent, Objective, WholeSlateSettings
+from slate_agents.mlp import MLP
+from slate_agents.neural import NeuralAgent, Objective, WholeSlateSettings
 from slate_agents.partition import log_partition
 from slate_agents.settings import tunable
 from slate_env.arrays import Ids

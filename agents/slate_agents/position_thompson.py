@@ -6,19 +6,25 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
+from scipy.special import betaincinv
 
 from slate_agents.filling import in_turn
 from slate_agents.online import OnlineAgent, OnlineSettings
 from slate_agents.settings import tunable
 from slate_env.arrays import Array, Ids
 from slate_env.checks import real_number, whole_number
-from slate_env.counting import renumber
 
 _MOST_CELLS = 50_000_000
+_FIRST_WIDTH = 1024  # columns
+_SPARE = 32  # unseen columns, below which their number doubles
+_BLOCK = 2**20  # cells at a time
 
 
 class PositionThompson(OnlineAgent):
-    """Keeps a Beta posterior for each user, position and item, and shows the best of one draw."""
+    """Keeps a Beta posterior for each user, position and item, and shows the best of one draw.
+
+    Unseen items are all alike, so a large catalogue gets columns only as they are needed.
+    """
 
     @dataclass(frozen=True)
     class Settings(OnlineSettings):
@@ -34,29 +40,60 @@ class PositionThompson(OnlineAgent):
     settings: Settings
 
     def setup(self) -> None:
-        shape = self.problem.n_users, self.problem.slate_size, self.problem.n_items
-        whole_number("users × positions × items", int(np.prod(shape, dtype=float)), 1, _MOST_CELLS)
-        self.clicks = np.full(shape, self.settings.prior_clicks)
-        self.skips = np.full(shape, self.settings.prior_skips)
+        problem = self.problem
+        rows, n = problem.n_users * problem.slate_size, problem.n_items
+        least = n if problem.candidates else min(n, _SPARE + problem.slate_size)
+        whole_number("users × positions × items", rows * least, 1, _MOST_CELLS)
+        width = max(min(n, _FIRST_WIDTH, _MOST_CELLS // rows), least)
+        self.items = np.arange(n) if width == n else self.rng.permutation(n)  # of the columns
+        self.clicks = self.skips = np.empty((problem.n_users, problem.slate_size, 0))
+        self._widen(width)
 
     def learn(self, envs: VectorEnv[Any, Any, Any]) -> None:
         users, _ = envs.reset()
         positions, weight = np.arange(self.problem.slate_size), self.settings.evidence
         for _ in self.rounds(envs):
-            slates = self._best(self.rng.beta(self.clicks[users], self.skips[users]), users)
-            cells = users[:, None], positions, slates
-            users, _, _, _, info = envs.step(slates)
+            blocks = np.array_split(users, min(len(users) // self._rows() + 1, len(users)))
+            columns = np.concatenate([self._best(self._draw(own), own) for own in blocks])
+            cells = users[:, None], positions, columns
+            users, _, _, _, info = envs.step(self.items[columns])
             np.add.at(self.clicks, cells, weight * info["clicks"])
             np.add.at(self.skips, cells, weight * ~info["clicks"])
 
     def act(self, observations: ArrayLike) -> Ids:
-        users, numbers = renumber(self.problem.users(observations), self.problem.n_users)
-        clicks = self.clicks[users]
-        return self._best(clicks / (clicks + self.skips[users]), users)[numbers]
+        def choose(users: Ids) -> Ids:
+            clicks = self.clicks[users]
+            slates: Ids = self.items[self._best(clicks / (clicks + self.skips[users]), users)]
+            return slates
+
+        return self.act_in_blocks(self.problem.users(observations), choose, self._rows())
+
+    def _draw(self, users: Ids) -> Array:
+        """(B, k, columns) rates. An unseen item takes the best draw of those with no column."""
+        prior = self.settings.prior_clicks, self.settings.prior_skips
+        clicks, skips = self.clicks[users], self.skips[users]
+        rates = self.rng.beta(clicks, skips)
+        if left_out := self.problem.n_items - rates.shape[2]:
+            unseen = (clicks == prior[0]) & (skips == prior[1])
+            stand_ins = (unseen * self.rng.random(unseen.shape, np.float32)).argmax(axis=2)
+            cells = *np.indices(stand_ins.shape), stand_ins
+            best = betaincinv(*prior, self.rng.random(stand_ins.shape) ** (1 / left_out))
+            rates[cells] = np.maximum(rates[cells], best * unseen[cells])
+            if unseen.sum(axis=2).min() < _SPARE and 2 * self.clicks.size <= _MOST_CELLS:
+                self._widen(min(rates.shape[2], left_out))
+        return rates
+
+    def _widen(self, columns: int) -> None:
+        more, settings = ((0, 0), (0, 0), (0, columns)), self.settings
+        self.clicks = np.pad(self.clicks, more, constant_values=settings.prior_clicks)
+        self.skips = np.pad(self.skips, more, constant_values=settings.prior_skips)
+
+    def _rows(self) -> int:
+        return int(_BLOCK // self.clicks[0].size + 1)
 
     def _best(self, rates: Array, users: Ids) -> Ids:
         if candidates := self.problem.candidates:
-            everything = np.tile(np.arange(self.problem.n_items), (len(users), 1))
+            everything = np.tile(self.items, (len(users), 1))
             rates = np.where(candidates.allow(everything, users)[:, None], rates, -1)
         k, repeats = self.problem.slate_size, self.problem.repeats
         return in_turn(lambda above: rates[:, above.shape[1]], len(users), k, repeats)

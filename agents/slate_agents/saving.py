@@ -15,7 +15,7 @@ from slate_env.arrays import Array
 from slate_env.candidates import Candidates
 from slate_env.files import Format, PathLike
 
-_FORMAT = Format("agent", 1)
+_FORMAT = Format("agent", 1, "Agent.save")
 _SEQUENCES: dict[str, type] = {"tuple": tuple, "set": set}
 _MAPPINGS: dict[str, type] = {"dict": dict, "Counter": Counter}
 

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import torch
 from torch import Tensor, nn
 
-from slate_agents.neural import MLP
+from slate_agents.mlp import MLP
 
 State: TypeAlias = tuple[Tensor, ...]  # each (1, B, hidden); empty at the top of a slate
 

@@ -18,7 +18,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
 from slate_agents.baselines import Random
 from slate_agents.generators import fresh_seed
-from slate_agents.neural import MLP
+from slate_agents.mlp import MLP
 from slate_agents.online import OnlineAgent, OnlineSettings, outcomes
 from slate_agents.problem import Problem
 from slate_agents.settings import tunable
@@ -106,7 +106,8 @@ class SlateQ(OnlineAgent):
                 behind.lerp_(ahead.detach(), settings.tracking)
 
     def act(self, observations: ArrayLike) -> Ids:
-        return self.act_in_blocks(observations, self._choose, _BLOCK // self.problem.n_items + 1)
+        rows = _BLOCK // max(self.problem.n_items, self.settings.hidden) + 1
+        return self.act_in_blocks(observations, self._choose, rows)
 
     @torch.no_grad()
     def q_values(self, observations: ArrayLike) -> Array:

@@ -104,7 +104,7 @@ class Wolpertinger(SB3Agent):
 
         `users` are their observations.
         """
-        k, critic = self.problem.slate_size, self.policy.critic
+        k, width, critic = self.problem.slate_size, self.width, self.policy.critic
         seen = torch.tensor(users, device=self.device)
         vectors = directions(self.policy.actor(seen).numpy(force=True).reshape(len(users), k, -1))
         if noise:
@@ -113,19 +113,27 @@ class Wolpertinger(SB3Agent):
             vectors, self.settings.neighbours, self.problem.candidates, users
         )
         slates, count = near[:, :, 0].copy(), near.shape[2]
+        # The critic's first layer is linear, so only the position that changes goes through it.
+        first, *rest = critic.q_networks[0].children()
         features = critic.extract_features(seen, critic.features_extractor)
-        features = features.repeat_interleave(count, dim=0)
+        weights = first.get_parameter("weight")
+        from_user, from_slate = torch.split(weights, [features.shape[1], k * width], dim=1)
+        from_slate = from_slate.T.reshape(k, width, -1)
+        trials = torch.tensor(self.items[near], device=self.device)
+        total = torch.einsum("bkd,kdh->bh", trials[:, :, 0], from_slate)
+        total += features @ from_user.T + first.get_parameter("bias")
+        rows = np.arange(len(users))
         for position in range(k if count > 1 else 0):
-            trials = np.repeat(self.items[slates][:, None], count, axis=1)
-            trials[:, :, position] = self.items[near[:, position]]
-            actions = torch.tensor(trials, device=self.device).view(len(features), -1)
-            values = critic.q_networks[0](torch.cat([features, actions], dim=1))
-            values = values.view(len(users), count).numpy(force=True)
+            changes = trials[:, position] - trials[:, position, :1]
+            layer = totals = total[:, None] + changes @ from_slate[position]
+            for module in rest:
+                layer = module(layer)
+            values = layer[..., 0].numpy(force=True)
             if self.problem.repeats == "ignore":
-                values[
-                    (near[:, position, :, None] == slates[:, None, :position]).any(axis=2)
-                ] = -np.inf
-            slates[:, position] = near[np.arange(len(users)), position, values.argmax(axis=1)]
+                above = (near[:, position, :, None] == slates[:, None, :position]).any(axis=2)
+                values[above] = -np.inf
+            best = values.argmax(axis=1)
+            slates[:, position], total = near[rows, position, best], totals[rows, best]
         return slates
 
     def _networks(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """`slate-bench`: read the command line, and turn errors into messages."""
 
 import io
+import itertools
 import os
 import re
 import sys
@@ -8,6 +9,7 @@ from collections.abc import Callable
 from contextlib import redirect_stderr
 
 from slate_bench.errors import AgentError, UsageError
+from slate_env import __version__
 from slate_env.lazy import MissingExtraError, naming_the_extra
 
 
@@ -33,6 +35,9 @@ def main() -> int:
 
 
 def _parse() -> Callable[[], int]:
+    if sys.argv[1:] == ["--version"]:
+        print(f"slate-bench {__version__}")
+        return int
     import tyro
 
     from slate_bench.commands import (
@@ -71,15 +76,24 @@ def _parse() -> Callable[[], int]:
                 prog="slate-bench",
                 description="Benchmark agents for slate recommendation.",
                 args=sys.argv[1:] or ["--help"],
-                config=(tyro.conf.UseAppendAction, tyro.conf.FlagCreatePairsOff),
+                config=(
+                    tyro.conf.UseAppendAction,
+                    tyro.conf.FlagCreatePairsOff,
+                    tyro.conf.DisallowNone,
+                ),
             )
     except SystemExit as stop:
         if not stop.code:
             raise
-        # tyro draws a box of several lines around its complaint.
-        text = re.sub(r"\x1b\[[\d;]*m|[─-╿]", "", complaint.getvalue())
-        raise UsageError(re.split("Argument helptext|For full helptext", text)[0]) from None
+        asked = f" {sys.argv[1]}" * (sys.argv[1] in commands)
+        raise UsageError(f"{_gist(complaint.getvalue())}; see slate-bench{asked} --help") from None
     return command
+
+
+def _gist(box: str) -> str:
+    """The first paragraph inside the box that tyro draws around its complaint."""
+    lines = re.sub(r"\x1b\[[\d;]*m|[─-╿]|\(applied to .*?\)", "", box).splitlines()[1:]
+    return " ".join(itertools.takewhile(bool, map(str.strip, lines))).removesuffix(".")
 
 
 def _fail(message: str, status: int) -> int:

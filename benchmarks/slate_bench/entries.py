@@ -108,6 +108,8 @@ def find_entry(spec: str) -> Entry:
     if spec in AGENTS:
         target = AGENTS[spec].target
         return Entry(spec, target, snapshot_reference(target.partition(":")[0]).fingerprint())
+    if spec.endswith(".py"):
+        raise UsageError(f"name the agent's class too, as in --agent {spec}:MyAgent")
     installed = installed_agents()
     module, _, class_name = installed.get(spec, spec).rpartition(":")
     if not module or not class_name:

@@ -59,7 +59,7 @@ def world_of(task: NamedTask, seed: int) -> OneStepWorld | SessionWorld:
     definition, files, seed = task.definition, task.files, whole_number("seed", seed, 0)
     for expected, path in files.items():
         if not Path(path).is_file() or content_hash(path) != expected:
-            raise UsageError(f"{path} has changed since the command began, or this worker lacks it")
+            raise UsageError(f"{path} has changed since the command began")
     arguments = {name: files.get(value, value) for name, value in definition.arguments.items()}
     world = make_world(definition.env_id, world_seed=seed, **arguments)
     if not isinstance(world, SessionWorld if definition.track == "session" else OneStepWorld):

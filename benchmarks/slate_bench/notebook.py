@@ -16,7 +16,8 @@ from slate_bench.fitted import find_task
 from slate_bench.machine import describe_machine
 from slate_bench.reference import reference_results
 from slate_bench.reporting.formats import FormatName, render
-from slate_bench.reporting.leaderboard import Row, build
+from slate_bench.reporting.leaderboard import build
+from slate_bench.reporting.rows import Row
 from slate_bench.results import Result
 from slate_bench.running.job import make_job
 from slate_bench.running.single import train_and_score

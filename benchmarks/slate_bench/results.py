@@ -1,21 +1,14 @@
-"""The record of one run, and the folder that holds such records."""
+"""The record of one run."""
 
 import hashlib
-import os
-import re
-import time
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from slate_bench.errors import UsageError
 from slate_bench.tasks import Task
-from slate_env.files import Format, written_whole
+from slate_env.files import Format
 
-_FORMAT = Format("result", 1)
-_FILE_NAME = re.compile(r"seed-\d+(\.failed)?\.json")
+_FORMAT = Format("result", 1, "slate-bench run")
 
 
 class Run(msgspec.Struct, frozen=True):
@@ -80,73 +73,17 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True):
         return msgspec.json.encode(_FORMAT.stamp(msgspec.to_builtins(self)))
 
 
+class _Stamp(msgspec.Struct):
+    format: Any = None
+    format_version: Any = None
+
+
 def decode(data: bytes, path: object) -> Result:
     """Raises `msgspec.DecodeError` for a damaged record."""
-    return msgspec.convert(_FORMAT.check(msgspec.json.decode(data), str(path)), Result)
+    stamp = msgspec.json.decode(data, type=_Stamp)
+    _FORMAT.check(msgspec.structs.asdict(stamp), str(path))
+    return msgspec.json.decode(data, type=Result)
 
 
 def digest(value: Any) -> str:
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:12]
-
-
-def safe_name(label: str) -> str:
-    """A label as one folder name that is valid everywhere."""
-    return re.sub(r"[^A-Za-z0-9=-]+", "_", label)[:80]
-
-
-class Store:
-    """One file per run, at TASK/AGENT/VERSION/seed-N.json.
-
-    No file is shared between runs and each is written whole. So commands can share a folder, and
-    folders merge by copying. A failure has a name of its own and never replaces a success.
-    """
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-
-    def save(self, result: Result) -> None:
-        with written_whole(self._path(result.run, failed=not result.scores)) as scratch:
-            scratch.write_bytes(result.encode() + b"\n")
-        if result.scores:
-            self._path(result.run, failed=True).unlink(missing_ok=True)
-
-    def finished(self, run: Run) -> Result | None:
-        """The result of this very run, if it has succeeded here before."""
-        path = self._path(run)
-        try:
-            result = decode(path.read_bytes(), path)
-        except (FileNotFoundError, msgspec.DecodeError):
-            return None
-        return result if result.run == run and result.scores else None
-
-    def bring_forward(self, result: Result) -> None:
-        """Make an earlier version of an agent the newest again, after a change was undone."""
-        if len(list(self._path(result.run).parents[1].iterdir())) > 1:
-            self.save(msgspec.structs.replace(result, time=time.time()))
-
-    def _path(self, run: Run, failed: bool = False) -> Path:
-        name = f"seed-{run.seed}{'.failed' if failed else ''}.json"
-        return self.folder / safe_name(run.task) / safe_name(run.agent) / run.version() / name
-
-
-def read_folder(folder: Path) -> list[Result]:
-    """Every result at any depth below a folder. The tuner's trials are left out."""
-    if not folder.is_dir():
-        raise UsageError(f"{folder} is not a folder")
-    results = []
-    for path in _result_files(folder):
-        try:
-            results.append(decode(path.read_bytes(), path))
-        except msgspec.DecodeError as error:
-            raise UsageError(f"{path} is damaged ({error}): delete it or redo its run") from None
-    if not results:
-        raise UsageError(
-            f"{folder} holds no results: make some with slate-bench run --out {folder}"
-        )
-    return results
-
-
-def _result_files(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if name != "tuning-trials")
-        yield from (Path(parent, name) for name in sorted(names) if _FILE_NAME.fullmatch(name))

@@ -12,11 +12,12 @@ from slate_bench.entries import Entry, find_entry
 from slate_bench.errors import UsageError
 from slate_bench.fitted import find_task
 from slate_bench.instances import world_of
-from slate_bench.reporting.leaderboard import Row, build
-from slate_bench.results import read_folder
+from slate_bench.reporting.leaderboard import build
+from slate_bench.reporting.rows import Row
 from slate_bench.running.job import make_job
 from slate_bench.running.scoring import judge_of
 from slate_bench.running.workers import Pool
+from slate_bench.store import read_folder
 from slate_bench.suites import task_seeds
 from slate_bench.tasks import TASKS
 
@@ -32,7 +33,8 @@ def check_submission(
             try:
                 _require_whole(row)
                 entry = find_entry(agent) if agent else _entry_in(folder, row)
-                yield True, f"{title}: {_rerun(pool, entry, row, seed, tolerance)}"
+                own = seed % len(task_seeds(row.run.task))
+                yield True, f"{title}: {_rerun(pool, entry, row, own, tolerance)}"
             except ValueError as error:
                 yield False, f"{title}: {error}"
 

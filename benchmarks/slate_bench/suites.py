@@ -15,7 +15,8 @@ class Variant:
     def __str__(self) -> str:
         if self.n_items:
             return f"a model at {self.n_items:,} items"
-        return f"a model at h = {self.response_share}" if self.response_share else "a model"
+        share = self.response_share
+        return f"a model's slates with at most {share:.0%} responses" if share else "a model"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Tasks. Their definitions are frozen: a change makes old results incomparable."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 SCORED_SLATES = 100_000
@@ -27,7 +27,7 @@ class Task:
 
     def __post_init__(self) -> None:
         # msgspec leaves unset the fields that a stored result lacks, and would hash it otherwise.
-        vars(self).update({each.name: getattr(self, each.name) for each in fields(self)})
+        vars(self).update({name: getattr(self, name) for name in self.__dataclass_fields__})
 
     @property
     def by_regret(self) -> bool:

@@ -1,21 +1,27 @@
-"""Plain text for a terminal."""
+"""Plain text for standard output and standard error."""
 
+import csv
 import functools
 import io
+import json
+import re
 import sys
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
-from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import Progress
-from rich.table import Table
-from rich.text import Text
 
 
 def printable(text: str) -> str:
     """Text that cannot steer a terminal, or break a line."""
-    return "".join(char if char.isprintable() else " " for char in text)
+    return (
+        text
+        if text.isprintable()
+        else "".join(char if char.isprintable() else " " for char in text)
+    )
 
 
 def say(line: str) -> None:
@@ -35,12 +41,27 @@ def text_table(
     headings: Sequence[str], rows: Sequence[Sequence[str]], right: Container[int] = ()
 ) -> str:
     """Columns that never wrap. Those numbered in `right` align right."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for index, heading in enumerate(headings):
-        table.add_column(Text(printable(heading)), justify="right" if index in right else "left")
-    for row in rows:
-        table.add_row(*(Text(printable(text)) for text in row))
-    Console(
-        file=(out := io.StringIO()), width=10_000, force_jupyter=False, color_system=None
-    ).print(table)
-    return "\n".join(line.rstrip() for line in out.getvalue().splitlines())
+    lines = [[printable(text) for text in line] for line in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+
+    def padded(text: str, column: int) -> str:
+        gap = " " * (widths[column] - cell_len(text))
+        return gap + text if column in right else text + gap
+
+    top, *rest = ("  ".join(map(padded, line, range(len(line)))).rstrip() for line in lines)
+    return "\n".join([top, "─" * (sum(widths) + 2 * len(widths) - 2), *rest])
+
+
+def csv_table(rows: Sequence[Mapping[str, Any]]) -> str:
+    """Under the first row's keys. A dict is written as JSON."""
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, dict):
+            return json.dumps(value)
+        # A spreadsheet would run text that starts like a formula.
+        is_formula = isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value)
+        return f"'{value}" if is_formula else value
+
+    writer = csv.writer(out := io.StringIO(), lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows([list(rows[0]), *([cell(value) for value in row.values()] for row in rows)])
+    return out.getvalue()

@@ -81,22 +81,23 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
         self._require_reset()
         slates = as_slates(actions, self.world.n_items, (self.num_envs, self.world.slate_size))
         waiting = self._ended
-        if waiting.any() and self.autoreset_mode is AutoresetMode.DISABLED:
+        n_waiting = np.count_nonzero(waiting)  # which takes a tenth of the time of any() or all()
+        if n_waiting and self.autoreset_mode is AutoresetMode.DISABLED:
             raise gym.error.ResetNeeded(
                 f"environment {waiting.argmax()} has ended, and autoreset is disabled: "
                 'call reset(options={"reset_mask": terminated | truncated})'
             )
-        playing = ~waiting
-        clicks, rewards, terminated, truncated = self._play(slates, playing)
-        info: dict[str, Any] = {"clicks": clicks, "_clicks": playing} if playing.any() else {}
-        self._ended = terminated | truncated
+        playing, info = ~waiting, dict[str, Any]()
+        clicks, rewards, terminated, truncated = self._play(slates, playing if n_waiting else None)
+        if n_waiting < self.num_envs:
+            info["clicks"], info["_clicks"] = clicks, playing
+        self._ended = ended = terminated | truncated
         if self._screen:
             self._screen.show(slates, clicks, self._states)
         if self.autoreset_mode is not AutoresetMode.SAME_STEP:
             self._restart(waiting)
-        elif self._ended.any():
-            ended = self._ended.copy()
-            final_clicks = clicks.copy() if ended.all() else clicks & ended[:, None]
+        elif n_ended := np.count_nonzero(ended):
+            final_clicks = clicks.copy() if n_ended == self.num_envs else clicks & ended[:, None]
             info["final_obs"], info["_final_obs"] = self._observations(), ended.copy()
             info["final_info"] = {"clicks": final_clicks, "_clicks": ended.copy()}
             info["_final_info"] = ended.copy()
@@ -127,18 +128,18 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
             self._streams[rows] = random.from_seed(seed, self.num_envs)[rows]
 
     def _restart(self, rows: Bools) -> None:
-        if rows.all():
+        if (count := np.count_nonzero(rows)) == self.num_envs:
             self._states = self.world.start(self._streams)
-        elif rows.any():
+        elif count:
             streams = self._streams[rows]
             self._states[rows] = self.world.start(streams)
             self._streams[rows] = streams
-        self._ended &= ~rows
+        self._ended = self._ended > rows
 
-    def _play(self, slates: Ids, rows: Bools) -> tuple[Bools, Floats, Bools, Bools]:
-        """Step these rows. The others get no click, no reward and no end."""
-        terminated, truncated = np.zeros_like(rows), np.zeros_like(rows)
-        if rows.all():
+    def _play(self, slates: Ids, rows: Bools | None) -> tuple[Bools, Floats, Bools, Bools]:
+        """Step these rows, or all. The others get no click, no reward and no end."""
+        terminated, truncated = np.zeros(self.num_envs, np.bool_), np.zeros(self.num_envs, np.bool_)
+        if rows is None:
             step = self.world._step(self._states, slates, self._streams)
             clicks, rewards, self._states, terminated[:], truncated[:] = step
             return clicks, rewards, terminated, truncated

@@ -7,10 +7,10 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, embedding
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from slate_env.arrays import Array
-from slate_env.fitting.descent import Dice, Weights, best_weights
+from slate_env.fitting.descent import Dice, Weights, best_weights, is_large, rows_of
 from slate_env.fitting.measures import clearly_positive
 from slate_env.fitting.terms import Part, TermFitter
 from slate_env.logs import Logs
@@ -79,8 +79,8 @@ def add_network(
     rows = torch.arange(len(slates), device=slates.device)
 
     def logits(weights: Weights, rows: Tensor) -> Tensor:
-        who = embedding(users[rows], weights["users"]) if "users" in weights else None
-        items = embedding(slates[rows], (weights | given)["items"])
+        who = rows_of(weights["users"], users[rows]) if "users" in weights else None
+        items = rows_of((weights | given)["items"], slates[rows])
         found: Tensor = context.logits(weights, items, who)
         return found
 
@@ -90,12 +90,21 @@ def add_network(
 
     batch = math.ceil(_IMPRESSIONS / logs.slate_size)
 
+    ids = {"items": slates, "users": users}
+    counts = {name: torch.bincount(own[: len(logs)].flatten()) for name, own in ids.items()}
+
+    def squares(name: str, table: Tensor, rows: Tensor) -> Tensor:
+        """The sum over a table. Of a large one, the batch's rows stand for all."""
+        if not is_large(table):
+            return table.square().sum()
+        own = ids[name][rows]
+        return (rows_of(table, own).square().sum(-1) / counts[name][own]).sum() * len(logs) / batch
+
     def batch_loss(weights: Weights) -> Tensor:
-        squares = sum(
-            weights[name].square().sum() for name in ("items", "users") if name in weights
-        )
-        prior = _PRECISION / 2 * squares / logs.slates.size
-        return loss(weights, dice.integers(len(logs), batch)) + prior
+        rows = dice.integers(len(logs), batch)
+        total = sum(squares(name, weights[name], rows) for name in ids if name in weights)
+        prior = _PRECISION / 2 * total / logs.slates.size
+        return loss(weights, rows) + prior
 
     best = best_weights(
         _first_weights(logs, dice, features),

@@ -11,6 +11,7 @@ from torch import Tensor
 # Named scalars. The one called "loss" is minimised, and the others are there to be logged.
 Losses: TypeAlias = dict[str, Tensor]
 Weights: TypeAlias = dict[str, Tensor]
+_LARGE_TABLE = 100_000  # rows
 _PATIENCE = 10  # passes over the logs with no better held-out loss
 _ADAM: dict[str, Any] = {
     "beta1": 0.9,
@@ -54,14 +55,38 @@ def descend(
         count.fill_(step + 1)
         rate.fill_(learning_rate * min(1.0, 2 * (1 - step / steps)))
         losses = batch_losses(done)
-        gradients = [g.contiguous() for g in torch.autograd.grad(losses["loss"], weights)]
-        # The operator behind optim.Adam(fused=True). On networks this small, that class's
-        # bookkeeping takes six times as long as the update, and its imports take a second.
         with torch.no_grad():
-            torch._fused_adam_(
-                weights, gradients, means, squares, [], [count] * len(weights), lr=rate, **_ADAM
-            )
+            gradients = torch.autograd.grad(losses["loss"], weights)
+            _update([*zip(weights, gradients, means, squares, strict=True)], count, rate)
         yield step + 1, {name: value.detach() for name, value in losses.items()}
+
+
+def _update(tensors: list[tuple[Tensor, ...]], count: Tensor, rate: Tensor) -> None:
+    """Adam on each weight, gradient, mean and square. A sparse gradient moves only its own rows."""
+    groups, put_back = [], list[tuple[Tensor, ...]]()
+    for weight, gradient, mean, square in tensors:
+        if gradient.is_sparse:
+            rows = (gradient := gradient.coalesce()).indices()[0]
+            parts = [whole.index_select(0, rows) for whole in (weight, mean, square)]
+            put_back += zip((weight, mean, square), [rows] * 3, parts, strict=True)
+            (weight, mean, square), gradient = parts, gradient.values()
+        groups.append((weight, gradient.contiguous(), mean, square))
+    # The operator behind optim.Adam(fused=True). On networks this small, that class's
+    # bookkeeping takes six times as long as the update, and its imports take a second.
+    weights, gradients, means, squares = zip(*groups, strict=True)
+    counts = [count] * len(groups)
+    torch._fused_adam_(weights, gradients, means, squares, [], counts, lr=rate, **_ADAM)
+    for whole, rows, part in put_back:
+        whole.index_copy_(0, rows, part)
+
+
+def is_large(table: Tensor) -> bool:
+    return len(table) > _LARGE_TABLE
+
+
+def rows_of(table: Tensor, ids: Tensor) -> Tensor:
+    """Embeddings. A large table gets a sparse gradient, so that a step does not grow with it."""
+    return torch.nn.functional.embedding(ids, table, sparse=is_large(table))
 
 
 def best_weights(

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from slate_env.checks import whole_number
-from slate_env.fitting.descent import Dice, Weights, best_weights
+from slate_env.fitting.descent import Dice, Weights, best_weights, is_large, rows_of
 from slate_env.logs import Logs
 from slate_env.response import paper
 
@@ -98,8 +98,10 @@ def fit_paper_model(
 
 def _embed(table: Tensor, ids: Tensor) -> Tensor:
     """Unit rows of a table. Whichever is smaller is scaled: the table, or the rows."""
-    small = len(table) < ids.numel()
-    rows: Tensor = paper.unit(table)[ids] if small else paper.unit(table[ids])
+    if is_large(table):
+        rows: Tensor = paper.unit(rows_of(table, ids))
+    else:
+        rows = paper.unit(table)[ids] if len(table) < ids.numel() else paper.unit(table[ids])
     return rows
 
 

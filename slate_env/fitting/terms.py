@@ -54,20 +54,21 @@ def best_step(terms: Terms, training: Part, check: Part) -> tuple[float, Array, 
 
     Returns the prior's variance times that length, the step, and its change to the check's logits.
     """
-    slope, curvature = terms.totals(training.slates, training.logs.users, *training.slopes())
+    totals = terms.totals(training.slates, training.logs.users, *training.slopes())
     first, second = check.slopes()
+    precisions = np.array(_PRECISIONS, np.float32)
+    changes = terms.newton_changes(check.slates, check.logs.users, totals, precisions)
 
-    def proposal(precision: float) -> tuple[float, float, Array, Array]:
-        direction = (slope - precision * terms.values) / (curvature + precision)
-        change = np.zeros_like(first)
-        terms.add_to(change, check.slates, check.logs.users, direction)
+    def proposal(precision: float, change: Array) -> tuple[float, float, float, Array]:
         # The terms of one impression move together, and would overshoot at a full step.
         rise, bend = float((first * change).sum()), float((second * change * change).sum())
         length = min(max(rise / (bend + 1e-12), 0), 1)
-        gain = length * (rise - length * bend / 2)
-        return gain, length / precision, length * direction, length * change
+        return length * (rise - length * bend / 2), length, precision, change
 
-    return max(map(proposal, _PRECISIONS), key=lambda found: found[0])[1:]
+    proposals = map(proposal, _PRECISIONS, np.moveaxis(changes, 2, 0).copy())
+    _, length, precision, change = max(proposals, key=lambda found: found[0])
+    direction = (totals[:, 0] - precision * terms.values) / (totals[:, 1] + precision)
+    return length / precision, length * direction, length * change
 
 
 class TermFitter:

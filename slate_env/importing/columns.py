@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 # Best first. Letter case, spaces, punctuation and a final "id" do not count.
 _USUAL_NAMES = {
-    "slate": "slate impression page serp request list search session",
+    "slate": "slate impression page pageview serp request list search session",
     "position": "position pos rank slot",
     "item": "item product document doc sku article url alternative alt",
     "click": "click clicked isclick isclicked clicks response label reward",

@@ -5,8 +5,9 @@ import numpy as np
 from slate_env.counting import groups
 from slate_env.files import PathLike
 from slate_env.importing.columns import Roles
+from slate_env.importing.numbering import numbered_groups, numbered_labels
 from slate_env.importing.reading import Reading
-from slate_env.importing.table import Account, numbered_groups, numbered_labels
+from slate_env.importing.table import Account
 
 
 def read_offers(

@@ -7,9 +7,10 @@ from slate_env.checks import whole_number
 from slate_env.counting import renumber
 from slate_env.files import PathLike
 from slate_env.importing.columns import Roles
+from slate_env.importing.numbering import numbered_groups, numbered_labels
 from slate_env.importing.ordering import grouped_order
 from slate_env.importing.reading import Reading
-from slate_env.importing.table import Account, Table, numbered_groups, numbered_labels
+from slate_env.importing.table import Account, Table
 from slate_env.logs import Logs
 from slate_env.worlds.world import MAX_SLATE_SIZE
 
@@ -33,7 +34,9 @@ def import_slates(
         visits = numbered_groups([table], "session")[0] if "session" in table else None
         users, user_ids = None, None
         if "user" in table:
-            (users,), user_ids = numbered_labels([table], "user", reading.trim)
+            (users,), user_ids = numbered_labels([table], "user", reading.trim, False)
+            if len(blank := np.flatnonzero(np.strings.strip(user_ids) == "")):
+                account.add("rows with no user, who count as one", np.isin(users, blank).sum())
         (slates,) = numbered_groups([table], "slate")
         for owners in (visits, users):  # each may count its slates from 1
             if owners is not None:
@@ -69,7 +72,8 @@ def _rows_of_slates(table: Table, slates: Ids, size: int | None, account: Accoun
         table.refuse(
             other,
             f"slate {table.text('slate', other)!r} has two items at position {positions[other]}; "
-            f"the other is in row {table.row(one)}",
+            f"the other is in row {table.row(one)}. Slates are told apart by "
+            f"{table.source.columns['slate']!r}: --slate names another column",
         )
 
     lengths = np.bincount(slates)
@@ -81,8 +85,7 @@ def _rows_of_slates(table: Table, slates: Ids, size: int | None, account: Accoun
         table.refuse(
             row,
             f"slate {table.text('slate', row)!r} does not have just the positions {first} to "
-            f"{first + k - 1}. If the file is not cut off, --slate-size K keeps the top K of each "
-            "slate, and drops those that lack any",
+            f"{first + k - 1}. {_advice(slates, places, len(np.unique(slates[~good])))}",
         )
     whole_number(f"the size of the slates in {table.source.name}", k, 1, MAX_SLATE_SIZE)
     if size is not None:
@@ -92,3 +95,17 @@ def _rows_of_slates(table: Table, slates: Ids, size: int | None, account: Accoun
         raise ValueError(f"no slate in {table.source.name} has all of its top {k} positions")
     rows: Array = order[whole & above_the_end].reshape(-1, k)
     return rows
+
+
+def _advice(slates: Ids, places: Ids, n_uneven: int) -> str:
+    """For rows in order. A slate counts as far as its positions run without a gap."""
+    lengths = np.bincount(slates)
+    unbroken = places == np.arange(len(places)) - (np.cumsum(lengths) - lengths)[slates]
+    reaching = np.bincount(places[unbroken])
+    k = int(np.argmax(kept := reaching * np.arange(1, len(reaching) + 1))) + 1
+    cause = "If the file is not cut off," if n_uneven == 1 else f"{n_uneven:,} slates do not, so"
+    return (
+        f"{cause} say --slate-size K: it keeps the top K of each slate, and drops those that lack "
+        f"any. Slates have {lengths.min()} to {lengths.max()} rows, and K = {k} keeps the most "
+        f"rows: {kept[k - 1] / len(places):.0%}"
+    )

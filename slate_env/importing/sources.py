@@ -3,8 +3,6 @@
 import codecs
 import csv
 import gzip
-import io
-import itertools
 import mmap
 import re
 import shutil
@@ -19,10 +17,9 @@ import polars as pl
 
 from slate_env.files import PathLike
 from slate_env.importing.columns import Roles
-from slate_env.lazy import naming_the_extra
+from slate_env.importing.header import find_header
 
 _HEAD_BYTES = 2**16  # the header must be within these
-_HEAD_LINES = 30  # and within this many lines that hold anything
 _IF_TEXT = "if quotes are plain text in this file, say --quotes no"
 FAULTS = {
     "too_long": "it has more cells than there are columns",
@@ -34,6 +31,7 @@ FAULTS = {
 class Source:
     name: str
     frame: pl.LazyFrame  # the roles, "row" from 1 as an editor counts, "blank" and the FAULTS
+    header: list[str]
     columns: dict[str, str]  # the file's name for each role
     lines_above: int = 0  # the header
     padded: bool = False  # a space follows each separator of the header
@@ -109,7 +107,7 @@ def _parquet(path: Path, name: str, roles: Roles) -> Source:
         **cells, blank=pl.all_horizontal(pl.all().is_null()), **dict.fromkeys(FAULTS, False)
     )
     columns = {role: header[index] for role, index in found.items()}
-    return Source(name, frame.with_row_index("row", 1), columns)
+    return Source(name, frame.with_row_index("row", 1), header, columns)
 
 
 def _text(path: Path, name: str, roles: Roles, quotes: bool | None, scratch: Path) -> Source:
@@ -118,7 +116,7 @@ def _text(path: Path, name: str, roles: Roles, quotes: bool | None, scratch: Pat
         file.seek(max(path.stat().st_size - _HEAD_BYTES, 0))
         tail = re.split(r"\r\n|[\r\n]", file.read().decode(errors="replace"))
     line_end = "\r" if "\r" in head and "\n" not in head else "\n"
-    number, separator, header, skipped = _header(head.split(line_end), name, roles, scratch)
+    number, separator, header, skipped = find_header(head.split(line_end), name, roles, scratch)
     found, width = roles.assign(header, f"{name}, row {number}"), len(header)
     if not re.search(r"\S", "".join(head.split(line_end)[skipped:])) and len(head) < _HEAD_BYTES:
         raise ValueError(f"{name} has a header and no rows")
@@ -167,7 +165,8 @@ def _text(path: Path, name: str, roles: Roles, quotes: bool | None, scratch: Pat
             "end it with a line break"
         )
     columns = {role: header[index].strip() for role, index in found.items()}
-    return Source(name, frame, columns, number - 1, all(cell[:1] == " " for cell in header[1:]))
+    padded = all(cell[:1] == " " for cell in header[1:])
+    return Source(name, frame, header, columns, number - 1, padded)
 
 
 def _has_quote(path: Path) -> bool:
@@ -185,47 +184,6 @@ def _is_cut_off(tail: list[str], separator: str, width: int, compare_last_cell: 
     lengths = {len(cells[-1]) for cells in others if cells}
     alone = len(others) >= 5 and len(lengths) == 1 and len(last[-1]) < min(lengths)
     return len(last) < width or (compare_last_cell and alone)
-
-
-def _header(
-    lines: list[str], name: str, roles: Roles, scratch: Path
-) -> tuple[int, str, list[str], int]:
-    """The first line that names the needed columns, or else the one that names most of them.
-
-    Returns its number, its separator, its cells, and the number of lines before the first row.
-    """
-    tried: list[tuple[int, str, list[str], int]] = []
-    filled = ((number, line) for number, line in enumerate(lines, 1) if re.search(r"\w", line))
-    for number, line in itertools.islice(filled, _HEAD_LINES):
-        for sample in (lines[number - 1 : number], lines[number - 1 : number + 3]):
-            separator = _sniffed_separator(sample, scratch)
-            cells = next(csv.reader(io.StringIO(line), delimiter=separator))
-            if not tried and len(cells) == len(roles.headerless) and _is_yoochoose(cells):
-                return number, separator, list(roles.headerless), number - 1
-            if not roles.missing(cells):
-                return number, separator, cells, number
-            tried.append((number, separator, cells, number))
-    if not tried:
-        raise ValueError(f"{name} is empty")
-    return min(tried, key=lambda line: (len(roles.missing(line[2])), len(line[2]) < 2))
-
-
-def _is_yoochoose(cells: list[str]) -> bool:
-    return bool(re.fullmatch(r"\d+\|[^|]*\d:\d\d[^|]*\|\d+", "|".join(cells[:3])))
-
-
-def _sniffed_separator(lines: list[str], scratch: Path) -> str:
-    """Of a line or a few, as a title or a faulty row misleads the sniffer about a longer sample."""
-    with naming_the_extra():
-        import duckdb
-
-    scratch.write_text("".join(f"{line.rstrip()}\n" for line in lines), encoding="utf-8")
-    query = "select Delimiter from sniff_csv(?, all_varchar=true, ignore_errors=true)"
-    with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as database:
-        try:
-            return str(database.execute(query, [str(scratch)]).fetchall()[0][0])
-        except duckdb.Error:
-            return ","
 
 
 def _first_fault(path: Path) -> str | None:

@@ -1,6 +1,6 @@
 """The cells of a source as arrays. Each fault names the file, the row and the value."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from slate_env.arrays import Array, Bools, Floats, Ids
-from slate_env.counting import renumber
 from slate_env.importing import times
 from slate_env.importing.sources import FAULTS, Source
 
@@ -104,7 +103,7 @@ class Table:
         )
         if not is_number or self.source.columns.get("date") in (None, self.source.columns["time"]):
             return []
-        codes, texts = _coded(self.categories("date"))
+        codes, texts = coded(self.categories("date"))
         found = [texts.cast(float, strict=False)]
         if found[0].has_nulls():
             found = times.readings(texts, order)
@@ -153,7 +152,7 @@ class Table:
 
     def _by_value(self, role: str, read: Callable[[pl.Series], pl.Series], expected: str) -> Array:
         """Read each different text once."""
-        codes, texts = _coded(self.categories(role))
+        codes, texts = coded(self.categories(role))
         values = read(texts)
         if values.has_nulls():
             self.require(role, values.is_not_null().gather(codes), expected)
@@ -167,53 +166,12 @@ class Table:
             self.refuse(index, f"{name} is {found}, and should be {expected}")
 
 
-def numbered_labels(
-    tables: Sequence[Table], role: str, trim: bool | None = None, blank_is_fault: bool = True
-) -> tuple[list[Array], Array]:
-    """Each table's ids as numbers from 0, and the text of each number.
-
-    Spaces around an id are part of it unless `trim`. With None, ids that differ in nothing else
-    are refused as ambiguous.
-    """
-    codes, texts = _coded(pl.concat([table.categories(role) for table in tables]))
-    trimmed = texts.str.strip_chars()
-    parts = _split(codes, tables)
-    if blank_is_fault and (trimmed == "").any():
-        for table, part in zip(tables, parts, strict=True):
-            table.require(role, (trimmed != "").gather(part), "an id")
-    if trim:
-        recoded, texts = _coded(trimmed.cast(pl.Categorical))
-        parts = [recoded[part] for part in parts]
-    elif trim is None and (twins := trimmed.is_duplicated() & (trimmed != texts)).any():
-        code = twins.arg_true()[0]
-        table, part = next(pair for pair in zip(tables, parts, strict=True) if code in pair[1])
-        table.refuse(
-            np.argmax(part == code),
-            f"only spaces set the {role} {texts[code]!r} apart from another: say --spaces trim "
-            "if they are the same, or --spaces keep",
-        )
-    return parts, np.array(texts.to_list(), np.dtypes.StringDType())
-
-
-def numbered_groups(tables: Sequence[Table], role: str) -> list[Ids]:
-    """Each table's slates or sessions as numbers from 0, which do not depend on the rows' order."""
-    pairs = [table.group_ids(role) for table in tables]
-    numbers, texts = (pl.concat(column) for column in zip(*pairs, strict=True))
-    keys = numbers.fill_null(0).to_numpy()
-    keys = renumber(keys, int(keys.max()) + 1)[1]
-    if numbers.has_nulls():
-        keys = keys.copy()
-        keys[numbers.is_null().to_numpy()] = keys.max() + 1 + _coded(texts.drop_nulls())[0]
-        keys = renumber(keys, int(keys.max()) + 1)[1]
-    return _split(keys, tables)
-
-
 def _plain_number(text: pl.Expr) -> pl.Expr:
     """7 is one, and 007 and +7 are other ids."""
     return pl.when(text >= "1").then(text.cast(pl.Int64, strict=False))
 
 
-def _coded(values: pl.Series) -> tuple[Array, pl.Series]:
+def coded(values: pl.Series) -> tuple[Array, pl.Series]:
     """A categorical column as numbers from 0, and their texts: 2 before 10, and then words."""
     value = pl.col("value")
     distinct = values.unique().to_frame("value")
@@ -224,7 +182,3 @@ def _coded(values: pl.Series) -> tuple[Array, pl.Series]:
     ranks = np.zeros(codes.max() + 1, np.int32)
     ranks[codes] = np.arange(len(codes))
     return ranks[values.to_physical().to_numpy()], distinct["text"]
-
-
-def _split(values: Array, tables: Sequence[Table]) -> list[Array]:
-    return np.split(values, np.cumsum([len(table) for table in tables])[:-1])

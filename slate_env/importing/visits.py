@@ -10,9 +10,10 @@ import polars as pl
 from slate_env.arrays import Array, Bools, Ids
 from slate_env.files import PathLike
 from slate_env.importing.columns import Roles
+from slate_env.importing.numbering import numbered_groups, numbered_labels
 from slate_env.importing.ordering import count_ties, grouped_order
 from slate_env.importing.reading import Reading
-from slate_env.importing.table import Account, Table, numbered_groups, numbered_labels
+from slate_env.importing.table import Account, Table
 
 _YOOCHOOSE_CLICKS = ("session", "time", "item", "category")
 _YOOCHOOSE_BUYS = ("session", "time", "item", "price", "quantity")
@@ -52,6 +53,8 @@ def read_visits(
     roles = Roles(("session", "item"), optional, reading.columns, _YOOCHOOSE_CLICKS)
     with ExitStack() as stack:
         tables = [table := stack.enter_context(reading.table(clicks, roles, account))]
+        if not buys and "bought" not in reading.columns:
+            _refuse_shown_items(table)
         if buys:
             named = {role: name for role, name in reading.columns.items() if role in roles.required}
             roles = Roles(roles.required, ("bought",), named, _YOOCHOOSE_BUYS, named_or_usual=True)
@@ -74,6 +77,17 @@ def read_visits(
     return Visits(numbers, clicked, bought, item_ids, market[0][order] if market else None)
 
 
+def _refuse_shown_items(table: Table) -> None:
+    header = table.source.header
+    if len(found := Roles((), ("position", "click")).find(header)) == 2:
+        position, click = (header[columns[0]].strip() for columns in found.values())
+        raise ValueError(
+            f"{table.source.name} has the columns {position!r} and {click!r}, so its rows seem to "
+            "be shown items, which import-slates reads. If each row is a click, name the column of "
+            'purchases with --bought, or say --bought ""'
+        )
+
+
 def _bought(visits: Ids, items: Array, buyers: Ids, goods: Array) -> tuple[Bools, int]:
     """Whether each click's visit bought its item, and the number of purchases with no click."""
     bought = np.isin(visits, buyers, kind="table")  # few visits buy, and only those are searched
@@ -87,7 +101,7 @@ def _bought(visits: Ids, items: Array, buyers: Ids, goods: Array) -> tuple[Bools
 
 def _order(table: Table, visits: Ids, items: Array, reading: Reading, account: Account) -> Ids:
     if "time" not in table:
-        account.add("order within a visit", "the file's, as it has no time column")
+        account.add("order within a visit", "the file's, as no time column is read")
         return grouped_order(visits, visits, visits)
     # Clicks at the same time go by item, so that the order of the rows never matters.
     readings = table.moments(reading.dates)

@@ -1,6 +1,7 @@
 """Fitted models that are kept for later processes."""
 
 import hashlib
+import itertools
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,17 +11,38 @@ import platformdirs
 
 from slate_env.response.model import ResponseModel
 
+MOST_BYTES = 500_000_000
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("SLATE_ENV_CACHE") or platformdirs.user_cache_dir("slate-env"))
 
 
-def cached(key: object, fit: Callable[[], ResponseModel]) -> ResponseModel:
-    """The model that `fit` gave when it was first called with a key that prints like this one."""
-    path = cache_folder() / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.safetensors"
+def cached(key: object, fit: Callable[[], ResponseModel], for_good: bool = False) -> ResponseModel:
+    """The model that `fit` gave when it was first called with a key that prints like this one.
+
+    Those that are not kept `for_good` share `MOST_BYTES`.
+    """
+    folder = cache_folder() / ("worlds" if for_good else "embeddings")
+    path = folder / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.safetensors"
     with suppress(OSError, ValueError):  # not there yet, or damaged
-        return ResponseModel.load(path)
+        model = ResponseModel.load(path)
+        with suppress(OSError):
+            path.touch()
+        return model
     model = fit()
     with suppress(OSError):  # without a cache, it is fitted each time
         model.save(path)
+        if not for_good:
+            _prune(folder)
     return model
+
+
+def _prune(folder: Path) -> None:
+    """Delete the models that were used longest ago. The user's own files there have other names."""
+    files = [(path.stat(), path) for path in folder.glob("[0-9a-f]" * 32 + ".safetensors")]
+    files.sort(key=lambda file: -file[0].st_mtime_ns)
+    totals = itertools.accumulate(status.st_size for status, _ in files)
+    for total, (_, path) in list(zip(totals, files, strict=True))[1:]:
+        if total > MOST_BYTES:
+            path.unlink(missing_ok=True)

@@ -18,7 +18,9 @@ def distilled(n_items: int, slate_size: int, n_users: int, world_seed: int) -> R
         world = PersonalWorld(n_items, slate_size, world_seed=world_seed, n_users=n_users)
     paper.responses(slate_size)  # refuses a size that the softmax cannot hold
     sizes = world.n_items, world.slate_size, world.n_users
-    return cached(("SlateResponse-v0", *sizes, world.world_seed), lambda: _fit(world))
+    return cached(
+        ("SlateResponse-v0", *sizes, world.world_seed), lambda: _fit(world), for_good=True
+    )
 
 
 def _fit(world: InteractionWorld) -> ResponseModel:

@@ -88,11 +88,17 @@ class Terms:
         _add(*self._layout, slates, users, self.values if values is None else values, logits)
 
     def totals(self, slates: Ids, users: Ids, first: Array, second: Array) -> Array:
-        """(2, cells): the sums of two (B, k) quantities over the impressions of each cell."""
+        """(cells, 2): the sums of two (B, k) quantities over the impressions of each cell."""
         sums = np.zeros((len(self.values), 2))
         _total(*self._layout, slates, users, first, second, sums)
         sums[-1] = 0
-        return np.ascontiguousarray(sums.T, np.float32)
+        return sums.astype(np.float32)
+
+    def newton_changes(self, slates: Ids, users: Ids, totals: Array, precisions: Array) -> Array:
+        """(B, k, P): what a Newton step would add to the logits, under each of P priors."""
+        changes = np.zeros((*slates.shape, len(precisions)), np.float32)
+        _newton_changes(*self._layout, slates, users, self.values, totals, precisions, changes)
+        return changes
 
     def list_slots(self, slates: Ids, users: Ids, first: int, slots: Array) -> None:
         """Write where each term's value is, counting from `first`.
@@ -257,3 +263,25 @@ def _total(
         for term in range(count):
             sums[found[term, 1], 0] += first[row, found[term, 0]]
             sums[found[term, 1], 1] += second[row, found[term, 0]]
+
+
+@kernel
+def _newton_changes(
+    layout: Ids,
+    keys: Ids,
+    slates: Ids,
+    users: Ids,
+    values: Array,
+    totals: Array,
+    precisions: Array,
+    changes: Array,
+) -> None:
+    found = np.empty((slates.shape[1] ** 2, 2), np.int64)
+    for row in range(len(slates)):
+        count = _list_cells(layout, slates, users, row, found)
+        _look_up(keys, found, count)
+        for term in range(count):
+            i, slot = found[term, 0], found[term, 1]
+            value, slope, curvature = values[slot], totals[slot, 0], totals[slot, 1]
+            for p in range(len(precisions)):
+                changes[row, i, p] += (slope - precisions[p] * value) / (curvature + precisions[p])

@@ -57,7 +57,7 @@ def built_on(embeddings: ArrayLike, n_topics: int, seed: int) -> Catalogue:
 
 
 def _nearest(centres: Array, items: Array) -> Ids:
-    return Retrieval(centres, tree=False).best(items, np.empty((len(items), 0), np.int64))
+    return Retrieval(centres, tree=False).best(items)
 
 
 def _with_quality(items: Array, topics: Ids, centres: Array, seed: int) -> Catalogue:

@@ -125,24 +125,32 @@ def best_slates(
     worth: Floats,
     k: int,
 ) -> Ids:
-    """Fill each position in turn from all items, then improve by single changes and swaps."""
+    """Fill each position in turn from all items, then improve by single changes and swaps.
+
+    Likeness only takes from an item, so it is worked out just for those that could lead.
+    """
     n, slates = len(embeddings), np.empty((len(states), k), np.int64)
-    own, likeness, taken = np.empty(n), np.empty(n), np.empty(n, np.bool_)
+    own, alone, length = np.empty(n), np.empty(n), min(_SHORTLIST * k, n)
     for row, state in enumerate(states):
         for item in range(n):
             own[item] = _own_appeal(rules, state, embeddings[item], topics[item], quality[item])
-        likeness[:], taken[:] = 0, False
+            alone[item] = worth[item] / (1 + math.exp(-own[item]))
+        listed = np.flatnonzero(alone >= -np.partition(-alone, length - 1)[length - 1])
+        listed = listed[np.argsort(-alone[listed], kind="mergesort")[:length]]
         for i in range(k):
             best, top = 0, -np.inf
             for item in range(n):
-                odds = _odds(rules, own[item], likeness[item], taken[item])
+                if max(alone[item], 0) * (1 + 1e-9) < top:
+                    continue
+                likeness, taken = 0.0, False
+                for above in slates[row, :i]:
+                    likeness = max(likeness, _dot(embeddings[item], embeddings[above]))
+                    taken |= above == item
+                odds = _odds(rules, own[item], likeness, taken)
                 if worth[item] * odds / (1 + odds) > top:
                     best, top = item, worth[item] * odds / (1 + odds)
-            slates[row, i], taken[best] = best, True
-            for item in range(n):
-                likeness[item] = max(likeness[item], _dot(embeddings[item], embeddings[best]))
-        alone = np.argsort(-worth / (1 + np.exp(-own)), kind="mergesort")[: _SHORTLIST * k]
-        items = np.unique(np.concatenate((slates[row], alone)))
+            slates[row, i] = best
+        items = np.unique(np.concatenate((slates[row], listed)))
         places = np.searchsorted(items, slates[row])
         _improve(rules, embeddings[items], own[items], worth[items], places)
         slates[row] = items[places]

@@ -11,7 +11,8 @@ from markdown_it import MarkdownIt
 from scipy import stats
 
 from slate_bench.reporting.formats import records, render
-from slate_bench.reporting.leaderboard import build, estimate
+from slate_bench.reporting.leaderboard import build
+from slate_bench.reporting.rows import estimate
 from slate_bench.tasks import TASKS
 
 

@@ -12,7 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import slate_bench
 from slate_agents import Agent, agent_class
 from slate_bench.running.scoring import Judge
-from slate_bench.speed import rates, scale
+from slate_bench.speed import peers, scale
 from slate_bench.tasks import NamedTask, Task
 from slate_env import make_world
 from slate_env.fitting import paper
@@ -122,10 +122,10 @@ def test_speed_states_each_rate_against_the_peer(desk):
         name: rate / peer for name, rate in figures["rates"].items()
     }
     assert [start["torch"] for start in figures["starts"].values()] == [False, False]
-    assert "SlateSim-v0: step of 4,096" in rates.table(figures)
+    assert "SlateSim-v0: step of 4,096" in peers.table(figures)
 
 
 def test_speed_at_scale_agrees_with_faiss(desk):
-    figures = json.loads(desk("speed --scale 0.02 --format json").stdout)
+    figures = json.loads(desk("speed scale --share 0.02 --format json").stdout)
     assert figures["retrieval"]["faiss IndexFlatIP"]["agree"] == 1
     assert "import-sessions, 660,000" in scale.table(figures)

@@ -10,8 +10,8 @@ import pytest
 
 from slate_bench.entries import find_entry
 from slate_bench.errors import AgentError
-from slate_bench.results import read_folder
 from slate_bench.running import workers
+from slate_bench.store import read_folder
 from slate_env import make_world
 
 # It signs in at each run, and from its fourth on it waits for as long as the file "hold" exists.

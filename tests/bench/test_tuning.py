@@ -10,7 +10,7 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from PIL import Image
 from scipy import stats
 
-from slate_bench.results import read_folder
+from slate_bench.store import read_folder
 from slate_bench.tuning.acquisition import PI_MARGIN, promise
 from slate_bench.tuning.cube import Cube
 from slate_bench.tuning.sampler import BayesSampler

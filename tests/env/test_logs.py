@@ -84,12 +84,14 @@ def test_unreadable_files_are_named(tmp_path):
     collect_logs(make_world("SlateSim-v0"), 100).save(path)
     for content in (path.read_bytes()[:-50], b"", b"slate,item\n1,2\n"):
         path.write_bytes(content)
-        with pytest.raises(ValueError, match=r"logs\.parquet is cut off, or is not a Parquet"):
+        with pytest.raises(ValueError, match=r"logs\.parquet is not .* or it is cut off"):
             Logs.load(path)
     pl.DataFrame({"a": [1]}).write_parquet(path)
     with pytest.raises(ValueError, match="not a slate-env logs file"):
         Logs.load(path)
-    pl.DataFrame({"a": [1]}).write_parquet(path, metadata=Format("logs", 99).to_metadata({}))
+    pl.DataFrame({"a": [1]}).write_parquet(
+        path, metadata=Format("logs", 99, "").to_metadata({}, {})
+    )
     with pytest.raises(ValueError, match=r"version 99.*upgrade"):
         Logs.load(path)
 

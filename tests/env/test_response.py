@@ -120,9 +120,7 @@ def test_the_simulator_is_distilled_once_and_then_needs_no_pytorch(capsys):
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout.strip() == str(fitted.tolist())
-    assert done.stderr.endswith(
-        'torch is not installed: in a clone of slate-env, run pip install ".[bench]"\n'
-    )
+    assert 'torch is not installed: run pip install ".[bench]"' in done.stderr.splitlines()[-1]
 
 
 def test_broken_weights_are_refused(small):
@@ -146,7 +144,7 @@ def test_a_model_comes_back_as_it_was_saved(small, tmp_path):
         ({"n_items": 10**9}, "n_items .* got 1000000000"),
         ({"model": MODEL, "n_items": 19}, "n_items .* from 20 to"),
         ({"model": MODEL, "slate_size": 5}, "this model's slate_size is 10, got 5"),
-        ({"model": __file__}, "is cut off, or is not a safetensors file"),
+        ({"model": __file__}, "is not a slate-env model file, .* or it is cut off"),
         ({"model": MODEL.with_name("agent-1.safetensors")}, "is not a slate-env model file"),
     ],
 )

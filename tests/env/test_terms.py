@@ -47,7 +47,7 @@ def test_a_family_equals_a_dict_before_and_after_storing(name, n, k, n_users):
         expected[place] += sums[cell]
 
     fitted = Terms(name, n, k, n_users, room=15 * k * k).admit(slates[:15], users[:15])
-    fitted.values = fitted.totals(slates[:15], users[:15], amounts, amounts)[0]
+    fitted.values = fitted.totals(slates[:15], users[:15], amounts, amounts)[:, 0].copy()
     cells, values = fitted.stored()
     for table in (fitted, Terms(name, n, k, n_users, len(cells)).restore(cells, values)):
         table.add_to(found := np.zeros((30, k), np.float32), slates, users)
@@ -57,7 +57,7 @@ def test_a_family_equals_a_dict_before_and_after_storing(name, n, k, n_users):
 def test_a_full_table_keeps_the_cells_that_came_first():
     slates, users = 1000 * np.arange(50)[:, None], np.zeros(50, np.int64)
     table = Terms("item", 10**6, 1, 1, room=8).admit(slates, users)
-    table.values = table.totals(slates, users, *np.ones((2, 50, 1), np.float32))[0]
+    table.values = table.totals(slates, users, *np.ones((2, 50, 1), np.float32))[:, 0].copy()
     assert table.stored()[0].tolist() == slates[:8, 0].tolist()
     with pytest.raises(ValueError, match="not of this family"):
         terms.Terms("item", 10, 1, 1, room=8).restore(np.array([10]), np.ones(1))

@@ -88,5 +88,5 @@ class Explorer:
         if self._near and favourite is not None:
             around = self._near.items[self.rng.choice(favourite, count // 2)]
             around += self.rng.normal(0, _NEAR / around.shape[1] ** 0.5, around.shape)
-            new[: len(around)] = self._near.best(around, np.empty((len(around), 0), np.int64))
+            new[: len(around)] = self._near.best(around)
         return new

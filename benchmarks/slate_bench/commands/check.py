@@ -15,7 +15,7 @@ class Check:
     agent: Annotated[str | None, arg(metavar="AGENT")] = None
     """The agent, if its code is not in the folder."""
     seed: Annotated[int | None, arg(metavar="N")] = None
-    """The seed to rerun. By default, one at random."""
+    """The seed to rerun, less 10 on a task that has only 10. By default, one at random."""
     tolerance: float = 1e-6
     """How far the rerun's score may be off. Networks train differently on other processors."""
 

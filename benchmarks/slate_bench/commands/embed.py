@@ -4,8 +4,8 @@ from typing import Annotated
 
 from tyro.conf import Positional, arg
 
-from slate_bench.commands.importing import Column, VisitOptions, print_account
 from slate_bench.commands.options import require_writable
+from slate_bench.commands.tables import Column, VisitOptions, print_account
 from slate_env.embedding.settings import SkipGram
 
 

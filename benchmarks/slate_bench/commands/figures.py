@@ -14,7 +14,8 @@ from slate_env.checks import whole_number
 
 if TYPE_CHECKING:
     from slate_bench.entries import Entry
-    from slate_bench.reporting.leaderboard import Leaderboard, Row
+    from slate_bench.reporting.leaderboard import Leaderboard
+    from slate_bench.reporting.rows import Row
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +36,7 @@ class Figures(RunOptions):
         from slate_bench.reference import reference_results
         from slate_bench.reporting.figures import save
         from slate_bench.reporting.leaderboard import build
-        from slate_bench.results import read_folder
+        from slate_bench.store import read_folder
         from slate_bench.terminal import say
 
         results = reference_results() if self.folder is None else read_folder(self.folder)

@@ -35,7 +35,7 @@ class Fit(LimitOptions):
         import json
 
         from slate_bench.machine import require_device
-        from slate_bench.running.single import repeatable
+        from slate_bench.repeatable import repeatable
         from slate_bench.terminal import printable, progress_bar
         from slate_env import Logs
 

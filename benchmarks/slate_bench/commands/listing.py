@@ -1,4 +1,6 @@
+import textwrap
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -16,15 +18,21 @@ class List:
         tasks.append(("FILE.safetensors", "offline", "SlateResponse-v0 on a model that fit wrote"))
         agents = [(name, ", ".join(agent.tracks), agent.summary) for name, agent in AGENTS.items()]
         agents += [(name, "installed", target) for name, target in installed_agents().items()]
-        suites = [
-            (name, str(part.seeds), ", ".join(map(str, part.tasks)), ", ".join(part.agents))
-            for name, parts in SUITES.items()
-            for part in parts
-        ]
+        suites = ["suites"]
+        for name, parts in SUITES.items():
+            for part in parts:
+                text = f"{', '.join(part.agents)}; on {', '.join(map(str, part.tasks))}"
+                indents: dict[str, Any] = {
+                    "initial_indent": f"{name:21}",
+                    "subsequent_indent": " " * 21,
+                }
+                text = f"{part.seeds} seeds of {text}"
+                suites.append(textwrap.fill(text, 100, break_on_hyphens=False, **indents))
+                name = ""
         print(
             text_table(("task", "track", "world and budget"), tasks),
             text_table(("agent", "tracks", "what it shows"), agents),
-            text_table(("suite", "seeds", "tasks", "agents"), suites),
+            "\n".join(suites),
             sep="\n\n",
         )
         return 0

@@ -1,8 +1,9 @@
 import functools
+import shlex
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from tyro.conf import Positional, arg
 
@@ -10,14 +11,21 @@ from slate_bench.commands.options import ModelOptions, RunOptions
 from slate_bench.errors import UsageError
 from slate_bench.plan import Plan
 from slate_bench.suites import SUITES
+from slate_bench.tasks import TASKS
 from slate_env.checks import one_of, whole_number
+
+if TYPE_CHECKING:
+    from slate_bench.results import Result
 
 MAX_RUNS = 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Run(ModelOptions, RunOptions):
-    """Train and score agents, and print their leaderboard."""
+    """Train and score agents, and print their leaderboard.
+
+    For example: slate-bench run --task sim-100 --agent mine.py:Mine --seeds 5
+    """
 
     suite: Annotated[Positional[str | None], arg(metavar="SUITE")] = None
     """Gives the tasks, agents and seeds that the options leave open. By default it is quick, or
@@ -26,7 +34,7 @@ class Run(ModelOptions, RunOptions):
     """A task or a model's file, in place of the suite's. The real-… suites need a model."""
     agent: Annotated[list[str], arg(metavar="AGENT")] = field(default_factory=list)
     """A name, FILE.py:Class or module:Class, in place of the suite's agents.
-    These are ranked among the reference results."""
+    These are ranked among the reference results, or on a model among the runs in --out."""
     seeds: Annotated[int | None, arg(metavar="N")] = None
     """The number of seeds, in place of the suite's."""
     first_seed: Annotated[int, arg(metavar="N")] = 0
@@ -79,9 +87,22 @@ class Run(ModelOptions, RunOptions):
                         jobs[digest(job.run)] = job
             results = run_jobs(executor, list(jobs.values()), self.out, self.redo)
 
-        if failed := sum(not result.scores for result in results):
-            say(f"{failed} of {len(results)} runs failed; the same command tries them again")
-        elif self.ship:
+        failed = sum(not result.scores for result in results)
+        if self.ship and not failed:
             ship(results)
-        print(render(build(results, reference_results() if named else ())), end="")
+        others = [*reference_results(), *self._earlier_runs(results)] if named else []
+        print(render(build(results, others if failed < len(results) else ())), end="", flush=True)
+        if failed:
+            say(f"{failed} of {len(results)} runs failed; the same command tries them again")
+        else:
+            report = f"report {shlex.quote(str(self.out))}{' --with-reference' * bool(named)}"
+            say(f"For a page with curves: slate-bench {report} --format html > leaderboard.html")
         return 1 if failed else 0
+
+    def _earlier_runs(self, results: "list[Result]") -> "list[Result]":
+        """Other agents' in the folder, on the tasks that have no reference results."""
+        from slate_bench.store import Store
+
+        agents, tasks = {r.run.agent for r in results}, {r.run.task for r in results} - TASKS.keys()
+        found = (r for task in tasks for r in Store(self.out / "runs").of_task(task))
+        return [result for result in found if result.run.agent not in agents]

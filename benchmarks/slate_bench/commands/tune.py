@@ -54,8 +54,9 @@ class Tune(ModelOptions, RunOptions):
         return [make_job(entry, task, seed, self.device, self.timeout) for seed in seeds]
 
     def _tune(self, executor: "Executor", entry: "Entry", task: NamedTask) -> int:
-        from slate_bench.results import Store, digest, safe_name
+        from slate_bench.results import digest
         from slate_bench.running.runner import running
+        from slate_bench.store import Store, safe_name
         from slate_bench.terminal import say
         from slate_bench.tuning.plot import plot_progress
         from slate_bench.tuning.sampler import BayesSampler

@@ -10,7 +10,7 @@ from matplotlib.patches import Circle
 
 from slate_agents.list_cvae import ListCVAE
 from slate_bench.instances import make_task
-from slate_bench.running.single import repeatable
+from slate_bench.repeatable import repeatable
 from slate_env.arrays import Floats
 
 BETAS = (0.1, 1.0)  # the first keeps the latent in use

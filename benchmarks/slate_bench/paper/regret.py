@@ -4,7 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from slate_bench.reporting.figures import add_legend, colours, draw_regrets, tidy
-from slate_bench.reporting.leaderboard import Board, Leaderboard, Row
+from slate_bench.reporting.leaderboard import Board, Leaderboard
+from slate_bench.reporting.rows import Row
 from slate_bench.tasks import TASKS, NamedTask, Task
 
 SIZES = (25, 100, 400, 1600)

@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from slate_bench.reporting.figures import new_axes
-from slate_bench.reporting.leaderboard import Row
+from slate_bench.reporting.rows import Row
 
 BETAS = (0.01, 0.1, 0.3, 0.6, 0.8, 0.9, 1.0, 3.0)
 

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from slate_bench.reporting.leaderboard import Board, Estimate, Leaderboard, Place, estimate
+from slate_bench.reporting.leaderboard import Board, Leaderboard, Place
+from slate_bench.reporting.rows import Estimate, estimate
 
 HEADINGS = {
     "#": "The rank, by mean score on shared seeds",
@@ -11,7 +12,7 @@ HEADINGS = {
     "95% interval": "Student's t over seeds",
     "regret": "The optimum minus the score",
     "lead": "The paired difference to the next agent, with its 95% interval",
-    "slates": "Different slates among those scored",
+    "distinct": "Different slates among those scored",
     "train s": "Seconds of training on one thread, embeddings included",
     "µs/slate": "Time to act",
     "runs": "Seeds that finished",
@@ -27,9 +28,7 @@ SESSION_HEADINGS = {
     "over myopic": "The paired difference to the myopic oracle, with its 95% interval",
 }
 MEANINGS = HEADINGS | ONLINE_HEADINGS | SESSION_HEADINGS
-LEGEND = (
-    "lead, regret saved: over the next agent on shared seeds, ± 95%; * marks a significant one."
-)
+_LEAD = "over the next agent on shared seeds, ± 95%; * marks a significant one."
 DASH = "–"
 
 
@@ -96,8 +95,8 @@ def notes(board: Board) -> list[str]:
     shared = board.shared_seeds
     if any(place.rank and place.row.runs != len(shared) for place in board.places):
         lines.append(
-            "These agents ran different seeds, so their scores are not comparable: read the leads. "
-            f"They share {len(shared)}, and the overall score uses {'those' if shared else 'all'}."
+            "These agents ran different seeds, so their scores are not comparable. Ranks and leads "
+            "go by the seeds that neighbours share; --seeds fills in the rest."
         )
     if board.definition.track == "session":
         lines.append(
@@ -107,6 +106,19 @@ def notes(board: Board) -> list[str]:
     elif not board.optimum_exact:
         lines.append("The optimum is the best slate that search found; a better one may exist.")
     return lines
+
+
+def legend(leaderboard: Leaderboard) -> list[str]:
+    """Of the columns that show leads, if any do."""
+    led = (board for board in leaderboard.boards if any(place.lead for place in board.places))
+    names = dict.fromkeys("regret saved" if b.definition.by_regret else "lead" for b in led)
+    return [f"{', '.join(names)}: {_LEAD}"] if names else []
+
+
+def overall_title(group: str, leaderboard: Leaderboard) -> str:
+    best = "myopic oracle" if group == "session" else "optimum"
+    lacking = any(standing.rank is None for standing in leaderboard.overall())
+    return f"{group} (0 is uniform slates, 1 the {best}{'; a rank needs every task' * lacking})"
 
 
 def overall(leaderboard: Leaderboard) -> tuple[list[str], list[list[Cell]]]:

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from slate_bench.reporting.leaderboard import Board, Leaderboard, Row, estimate
+from slate_bench.reporting.leaderboard import Board, Leaderboard
+from slate_bench.reporting.rows import Row, estimate
 from slate_env.arrays import Floats
 from slate_env.files import written_whole
 
@@ -16,6 +18,7 @@ _PALETTE = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
     *("#7a4fb5", "#8c564b", "#9a9a00", "#17becf", "#b2182b", "#4d4d4d"),
 )
+_MOST_DRAWN = 16
 _NEUTRAL = {"oracle": "#222222", "random": "#9aa0a6"}
 
 
@@ -54,6 +57,13 @@ def add_legend(figure: Figure, all_axes: Iterable[Axes]) -> None:
 def save(figure: Figure, path: Path) -> None:
     with written_whole(path) as scratch:
         figure.savefig(scratch, format="png", dpi=110)
+
+
+def drawn(board: Board) -> Board:
+    """With as many agents as a figure can tell apart: the user's own first, and then the best."""
+    wanted = sorted(board.places, key=lambda p: (p.row.agent not in _NEUTRAL, p.row.shipped))
+    kept = {place.row.agent for place in wanted[:_MOST_DRAWN]}
+    return replace(board, places=[place for place in board.places if place.row.agent in kept])
 
 
 def learning_curves(board: Board, colour_of: Mapping[str, str]) -> Figure:

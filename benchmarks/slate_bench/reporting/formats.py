@@ -1,7 +1,5 @@
 """The leaderboard as text. In every format, a name stays text."""
 
-import csv
-import io
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -9,7 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from slate_bench.reporting import cells
 from slate_bench.reporting.leaderboard import Leaderboard
-from slate_bench.terminal import printable, text_table
+from slate_bench.terminal import csv_table, printable, text_table
 from slate_env.checks import one_of
 
 FormatName: TypeAlias = Literal["table", "markdown", "csv", "json", "html"]
@@ -71,11 +69,9 @@ class _Section(NamedTuple):
 
 
 def _sections(leaderboard: Leaderboard) -> Iterator[_Section]:
-    for track, own in leaderboard.by_track().items():
+    for group, own in leaderboard.groups().items():
         if len(own.boards) > 1:
-            best = "myopic oracle" if track == "session" else "optimum"
-            title = f"Overall, {track} (0 is random, 1 the {best})"
-            yield _Section(title, *cells.overall(own), [])
+            yield _Section(f"Overall, {cells.overall_title(group, own)}", *cells.overall(own), [])
     for board in leaderboard.boards:
         rows = [cells.cells(place) for place in board.places]
         title = f"{board.task} ({board.definition})"
@@ -88,7 +84,7 @@ def _table(leaderboard: Leaderboard) -> str:
         texts = [[cell.text for cell in row] for row in rows]
         table = text_table(headings, texts, right=[0, *range(2, len(headings))])
         parts.append("\n".join([printable(title), table, *map(printable, notes)]))
-    return "\n\n".join([*parts, cells.LEGEND]) + "\n"
+    return "\n\n".join([*parts, *cells.legend(leaderboard)]) + "\n"
 
 
 def _markdown(leaderboard: Leaderboard) -> str:
@@ -105,21 +101,11 @@ def _markdown(leaderboard: Leaderboard) -> str:
         lines = [line(headings), rule, *(line([cell.text for cell in row]) for row in rows)]
         parts += [f"### {escaped(title)}", "\n".join(lines)]
         parts += [f"Note: {escaped(note)}" for note in notes]
-    return "\n\n".join([*parts, escaped(cells.LEGEND)]) + "\n"
+    return "\n\n".join([*parts, *map(escaped, cells.legend(leaderboard))]) + "\n"
 
 
 def _csv(leaderboard: Leaderboard) -> str:
-    def cell(value: Any) -> Any:
-        if isinstance(value, dict):
-            return json.dumps(value)
-        # A spreadsheet would run text that starts like a formula.
-        is_formula = isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value)
-        return f"'{value}" if is_formula else value
-
-    rows = records(leaderboard)
-    writer = csv.writer(out := io.StringIO(), lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows([list(rows[0]), *([cell(value) for value in row.values()] for row in rows)])
-    return out.getvalue()
+    return csv_table(records(leaderboard))
 
 
 def _json(leaderboard: Leaderboard) -> str:

@@ -10,121 +10,10 @@ from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
-from slate_agents.registry import AGENTS
-from slate_bench.results import Result, Run, Scores, digest
+from slate_bench.reporting.rows import Estimate, Row
+from slate_bench.results import Result, Run, digest
 from slate_bench.tasks import TASKS, Task
-
-
-class Estimate(NamedTuple):
-    """A mean over seeds with its 95% Student-t interval, which one seed does not give."""
-
-    mean: float
-    low: float | None
-    high: float | None
-
-    @property
-    def excludes_zero(self) -> bool | None:
-        return None if self.low is None or self.high is None else not self.low <= 0 <= self.high
-
-
-def estimate(values: ArrayLike) -> Estimate | None:
-    sample = np.asarray(values, float)
-    if len(sample) < 2:
-        return Estimate(float(sample[0]), None, None) if len(sample) else None
-    mean, error = float(sample.mean()), sample.std(ddof=1) / math.sqrt(len(sample))
-    half = float(stdtrit(len(sample) - 1, 0.975) * error)
-    return Estimate(mean, mean - half, mean + half)
-
-
-@dataclass(repr=False)
-class Row:
-    """One version of one agent on one task."""
-
-    agent: str
-    results: list[Result]  # one for each seed, in order
-    shipped: bool = False  # from the package's reference results
-
-    def __repr__(self) -> str:
-        return f"Row({self.agent!r} on {self.run.task!r}, runs={self.runs}, mean={self.mean})"
-
-    @property
-    def run(self) -> Run:
-        return self.results[0].run
-
-    @functools.cached_property
-    def by_seed(self) -> dict[int, Scores]:
-        return {result.run.seed: result.scores for result in self.results if result.scores}
-
-    @property
-    def scores(self) -> dict[int, float]:
-        return {seed: scores.score for seed, scores in self.by_seed.items()}
-
-    @property
-    def failures(self) -> dict[int, str]:
-        return {r.run.seed: r.error or "" for r in self.results if not r.scores}
-
-    @property
-    def runs(self) -> int:
-        return len(self.by_seed)
-
-    @functools.cached_property
-    def score(self) -> Estimate | None:
-        return estimate(list(self.scores.values()))
-
-    @functools.cached_property
-    def regret(self) -> Estimate | None:
-        """Summed while learning, on an online task."""
-        regrets = [scores.cumulative_regret for scores in self.by_seed.values()]
-        return estimate([regret for regret in regrets if regret is not None])
-
-    @property
-    def cumulative_regret(self) -> float | None:
-        return self.regret and self.regret.mean
-
-    @property
-    def mean(self) -> float | None:
-        return self.score and self.score.mean
-
-    @property
-    def ci_low(self) -> float | None:
-        return self.score and self.score.low
-
-    @property
-    def ci_high(self) -> float | None:
-        return self.score and self.score.high
-
-    @property
-    def sees_world(self) -> bool:
-        return self.run.target == AGENTS["oracle"].target
-
-    @property
-    def flattered(self) -> bool:
-        """Whether the world is of the agent's own class of model."""
-        return self.run.definition.context_model and self.run.target == AGENTS["planner"].target
-
-    @property
-    def ranked(self) -> bool:
-        """A mean over the seeds that happened to work is not comparable."""
-        return self.runs == len(self.results) and not self.sees_world
-
-    def normalised(self, seeds: Iterable[int] = ()) -> float | None:
-        """0 is the score of uniform slates, and 1 the yardstick's. By default, on all seeds."""
-        chosen = [self.by_seed[seed] for seed in seeds or self.by_seed]
-        spans = [(s.merit - s.uniform, s.yardstick - s.uniform) for s in chosen]
-        return fmean(gain / span if span else 1.0 for gain, span in spans) if spans else None
-
-    def average(self, field: str) -> float | None:
-        values = [getattr(scores, field) for scores in self.by_seed.values()]
-        return fmean(values) if values and None not in values else None
-
-    def lead_over(self, other: "Row") -> Estimate | None:
-        """The paired difference, on the seeds that both have. Online, it is regret saved."""
-        unit = self.run.definition.budget if self.run.definition.by_regret else 1
-        mine, theirs = self.by_seed, other.by_seed
-        return estimate([unit * (mine[s].merit - theirs[s].merit) for s in mine if s in theirs])
 
 
 class Place(NamedTuple):
@@ -168,12 +57,13 @@ class Leaderboard:
     boards: list[Board]
     superseded: list[Result]  # of agents' older versions, which are not shown
 
-    def by_track(self) -> dict[str, "Leaderboard"]:
-        """Few agents run on more than one, so each has an overall ranking of its own."""
-        tracks = dict.fromkeys(board.definition.track for board in self.boards)
-        return {
-            t: Leaderboard([b for b in self.boards if b.definition.track == t], []) for t in tracks
-        }
+    def groups(self) -> dict[str, "Leaderboard"]:
+        """Those that get an overall ranking: each track, and apart from it its fitted worlds."""
+        groups: dict[str, Leaderboard] = {}
+        for board in self.boards:
+            name = board.definition.track + ", fitted" * ("model" in board.definition.arguments)
+            groups.setdefault(name, Leaderboard([], [])).boards.append(board)
+        return groups
 
     def overall(self) -> list[Standing]:
         rows: dict[str, dict[str, Row]] = defaultdict(dict)

@@ -2,13 +2,13 @@
 
 import copy
 import math
-import time
 from collections.abc import Mapping
 from typing import Any, SupportsFloat
 
 from slate_agents import Agent
 from slate_agents.generators import seeded_globals
 from slate_agents.saving import has_weights
+from slate_bench.running import clock
 from slate_bench.running.events import Event, Listener
 from slate_bench.running.scoring import Judge
 from slate_bench.running.session_scoring import SessionJudge
@@ -30,11 +30,11 @@ class CurveRecorder:
         self.seconds = 0.0  # spent scoring, which is not training time
 
     def __call__(self, step: int, steps: int, losses: Mapping[str, SupportsFloat]) -> None:
-        now = time.perf_counter()
+        now = clock.now()
         point = None
         if step >= self._next_step:
             point = {name: _number(value) for name, value in losses.items()}
-            now = time.perf_counter()  # reading a loss waits for the GPU, which was training
+            now = clock.now()  # reading a loss waits for the GPU, which was training
             point |= {"step": float(step), **self._scores()}
             self._points.append(point)
             grown = max(step + 1, round(step * max(steps, 2) ** (1 / (self._most - 1))))
@@ -43,7 +43,7 @@ class CurveRecorder:
             return
         self._listener(Event(step / max(steps, step, 1), point))
         self._next_event = now + _SECONDS_BETWEEN_EVENTS
-        self.seconds += time.perf_counter() - now
+        self.seconds += clock.now() - now
 
     def columns(self) -> dict[str, list[float | None]]:
         """The curve by name, to five digits. A missing or infinite loss is None."""

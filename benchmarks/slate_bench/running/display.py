@@ -51,6 +51,8 @@ class Display:
             self._tracebacks.add(result.traceback)
             print(result.traceback, end="", file=sys.stderr)
         outcome = f"{result.scores.score:.3f}" if result.scores else f"failed: {result.error}"
+        if result.scores and result.scores.regret:
+            outcome += f", after a regret of {result.scores.cumulative_regret:,.0f}"
         say(f"[{self._ended}/{self._total}] {title}: {outcome}")
 
 

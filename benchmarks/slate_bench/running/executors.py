@@ -1,18 +1,16 @@
 """Where runs happen: in this machine's processes, or on a Dask cluster."""
 
-import functools
 import os
 from abc import ABC, abstractmethod
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from slate_bench.entries import Entry
-from slate_bench.errors import AgentError, UsageError
+from slate_bench.errors import UsageError
 from slate_bench.results import Result
 from slate_bench.running.events import Listener
 from slate_bench.running.job import Job
-from slate_bench.running.workers import Pool, failure
-from slate_bench.terminal import say
+from slate_bench.running.workers import Pool
 from slate_env.checks import whole_number
 
 MAX_JOBS = 1024
@@ -43,6 +41,8 @@ def open_executor(jobs: int | None = None, scheduler: str | None = None) -> Exec
     if scheduler:
         if jobs is not None:
             raise UsageError("give --jobs or --scheduler: a cluster does one run per worker thread")
+        from slate_bench.running.cluster import Cluster
+
         return Cluster(scheduler)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return Local(whole_number("jobs", (cores or 1) if jobs is None else jobs, 1, MAX_JOBS))
@@ -65,54 +65,3 @@ class Local(Executor):
     def close(self) -> None:
         self._pool.close()
         self._threads.shutdown(cancel_futures=True)
-
-
-class Cluster(Executor):
-    """Each Dask worker thread drives a worker process, as a local thread does.
-
-    Results come back to this machine. Dask redoes the runs of a worker that is lost.
-    """
-
-    def __init__(self, address: str) -> None:
-        from distributed import Client
-
-        try:
-            self._client: Any = Client(address, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise UsageError(f"no Dask scheduler answers at {address}: {error}") from None
-        self._executor = self._client.get_executor(pure=False)
-        threads = sum(self._client.nthreads().values())
-        if not threads:
-            say(f"The scheduler at {address} has no workers yet: waiting for one")
-        self.slots = max(threads, 1)
-
-    def configure(self, *arguments: Any) -> Future[Entry]:
-        return self._call("configure", *arguments)
-
-    def submit(self, job: Job, listener: Listener) -> Future[Result]:
-        return self._call("perform", job)
-
-    def result(self, job: Job, future: Future[Result]) -> Result:
-        from distributed import KilledWorker
-
-        try:
-            return future.result()
-        except KilledWorker:
-            return failure(job, AgentError("each Dask worker that tried this run was lost"))
-
-    def close(self) -> None:
-        self._client.close()
-
-    def _call(self, method: str, *arguments: Any) -> Future[Any]:
-        # As a partial, the arguments are opaque to Dask, which would search them for its own keys.
-        future: Future[Any] = self._executor.submit(
-            functools.partial(_on_cluster, method, *arguments)
-        )
-        return future
-
-
-_CLUSTER_POOL = Pool()  # the processes of a Dask worker; they end when it does
-
-
-def _on_cluster(method: str, *arguments: Any) -> Any:
-    return getattr(_CLUSTER_POOL, method)(*arguments)

@@ -11,12 +11,13 @@ from typing import Any
 from slate_bench.entries import Entry, require_used
 from slate_bench.errors import UsageError
 from slate_bench.reads import unchanged
-from slate_bench.results import Result, Store
+from slate_bench.results import Result
 from slate_bench.running.display import Display
 from slate_bench.running.events import Event
 from slate_bench.running.executors import Executor
 from slate_bench.running.job import Job
 from slate_bench.running.tensorboard import EventFile
+from slate_bench.store import Store
 from slate_bench.terminal import say
 
 

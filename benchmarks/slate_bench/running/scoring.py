@@ -1,12 +1,11 @@
 """The judge of one-step worlds: an agent's slates, valued by the truth."""
 
-import time
-
 import numpy as np
 
 from slate_agents import Agent
+from slate_bench.running import clock
 from slate_bench.running.session_scoring import SessionJudge
-from slate_bench.running.verdicts import References, Verdict, ask, distinct
+from slate_bench.running.verdicts import References, Verdict, ask, distinct, once
 from slate_env import OneStepWorld, Optimum, streams
 from slate_env.arrays import Floats, Ids
 from slate_env.candidates import uniform_slates
@@ -17,7 +16,6 @@ from slate_env.worlds.session import SessionWorld
 
 _BATCH = 10_000  # observations in one call of `act`
 _SEARCHED_USERS = 200  # in a fitted world with more, only the first arrivals' optima are searched
-_OPTIMA: dict[str, Optimum] = {}
 
 
 class Judge:
@@ -32,10 +30,10 @@ class Judge:
 
     def verdict(self, agent: Agent, n_slates: int | None = None) -> Verdict:
         users = self.users[:n_slates]
-        start = time.perf_counter()
+        start = clock.now()
         batches = np.split(users, range(_BATCH, len(users), _BATCH))
         slates = np.concatenate([ask(agent, self.world, batch) for batch in batches])
-        seconds = time.perf_counter() - start
+        seconds = clock.now() - start
         values = self.world.expected_reward(slates, users)
         count = distinct(hashed := hashes(slates))
         model_score = None
@@ -47,12 +45,7 @@ class Judge:
         return Verdict(float(values.mean()), model_score, count, seconds / len(users), values)
 
     def best(self) -> Optimum:
-        """Searched once in a process for each key."""
-        if self._world_key is None:
-            return self.world.optimum()
-        if self._world_key not in _OPTIMA:
-            _OPTIMA[self._world_key] = self.world.optimum()
-        return _OPTIMA[self._world_key]
+        return once(self._world_key, self.world.optimum)
 
     @property
     def _samples_users(self) -> bool:

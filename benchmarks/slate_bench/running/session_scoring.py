@@ -1,21 +1,19 @@
 """The judge of sessions: an agent's episodes, valued by the true world."""
 
-import time
-
 import numpy as np
 
 from slate_agents import Agent
 from slate_agents.baselines import Oracle
-from slate_bench.running.verdicts import References, Verdict, ask, distinct
+from slate_bench.running import clock
+from slate_bench.running.verdicts import References, Verdict, ask, distinct, once
 from slate_env import streams
 from slate_env.arrays import Array, Ids
 from slate_env.counting import hashes
-from slate_env.episodes import Turn, play, uniformly
+from slate_env.episodes import Turn, asking_for_all, play, uniformly
 from slate_env.worlds.session import SessionWorld
 
 _EPISODE = 50  # slates that one scored episode stands for
 _FEWEST_EPISODES = 100  # at a point of a learning curve
-_SESSIONS: dict[str, References] = {}
 
 
 class SessionJudge:
@@ -28,33 +26,22 @@ class SessionJudge:
         self._streams = streams.for_purpose(seed, "scoring", max(n_slates // _EPISODE, 1))
 
     def verdict(self, agent: Agent, n_slates: int | None = None) -> Verdict:
-        """An agent may remember its rows, so it is asked for those that have ended too."""
         world, seconds, asked = self.world, 0.0, 0
         own = self._streams[: n_slates and max(n_slates // _EPISODE, _FEWEST_EPISODES)]
 
-        def choose(states: Array, rows: Ids) -> tuple[Ids, None]:
+        def timed(states: Array, first: bool) -> tuple[Ids, None]:
             nonlocal seconds, asked
-            start = time.perf_counter()
-            slates = ask(
-                agent,
-                world,
-                states if type(agent) is Oracle else world.observe(states),
-                new=not asked,
-            )
-            seconds, asked = seconds + time.perf_counter() - start, asked + len(states)
-            return slates[rows], None
+            seen, start = states if type(agent) is Oracle else world.observe(states), clock.now()
+            slates = ask(agent, world, seen, first)
+            seconds, asked = seconds + clock.now() - start, asked + len(states)
+            return slates, None
 
-        turns = list(play(world, own.copy(), choose))
+        turns = list(play(world, own.copy(), asking_for_all(timed)))
         slates, score = np.concatenate([turn.slates for turn in turns]), self._return(turns)
         return Verdict(score, None, distinct(hashes(slates)), seconds / asked, np.empty(0))
 
     def references(self, verdict: Verdict | None = None) -> References:
-        """Played once in a process for each key."""
-        if self._world_key is None:
-            return self._references()
-        if self._world_key not in _SESSIONS:
-            _SESSIONS[self._world_key] = self._references()
-        return _SESSIONS[self._world_key]
+        return once(self._world_key, self._references)
 
     def _references(self) -> References:
         world, own = self.world, self._streams.copy()

@@ -1,17 +1,15 @@
 """One run, start to end, in this process."""
 
-import sys
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 
 from threadpoolctl import threadpool_limits
 
 from slate_agents import Agent
 from slate_agents.baselines import Oracle
-from slate_agents.generators import seeded_globals
 from slate_bench.instances import make_task
+from slate_bench.repeatable import repeatable
 from slate_bench.results import Run, Scores, digest
+from slate_bench.running import clock
 from slate_bench.running.curve import CurveRecorder
 from slate_bench.running.events import Listener, ignore
 from slate_bench.running.job import Job
@@ -34,7 +32,7 @@ def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> 
 
     with repeatable(agent_seed):
         best = judge.best() if cls is Oracle and isinstance(judge, Judge) else None
-        start = time.perf_counter()
+        start = clock.now()
         agent = cls(task.problem, run.settings, seed=agent_seed, device=run.device)
         agent.on_progress = curve = CurveRecorder(agent, judge, listener)
         if type(agent) is Oracle:
@@ -44,7 +42,7 @@ def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> 
                 agent.learn(meter.envs(agent.num_envs))
         elif not meter:
             agent.fit(task.logs)
-        train_seconds = time.perf_counter() - start - curve.seconds + agent.borrowed_seconds
+        train_seconds = clock.now() - start - curve.seconds + agent.borrowed_seconds
         verdict = judge.verdict(agent)
         references, regret = judge.references(verdict), None
         if meter and isinstance(judge, Judge) and (optimum := references.optimum) is not None:
@@ -67,14 +65,3 @@ def _world_key(run: Run) -> str:
     """The same for runs on the same world. A seed changes a fitted one only where it is grown."""
     arguments = run.definition.arguments
     return digest([run.definition.env_id, arguments, arguments.keys() == {"model"} or run.seed])
-
-
-@contextmanager
-def repeatable(seed: int) -> Iterator[None]:
-    """One thread and seeded global generators. All is put back afterwards."""
-    with ExitStack() as undo, seeded_globals(seed):
-        if torch := sys.modules.get("torch"):
-            undo.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(1)
-        with threadpool_limits(1):
-            yield

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from slate_bench.results import Run, Scores, safe_name
+from slate_bench.results import Run, Scores
+from slate_bench.store import safe_name
 
 
 class EventFile:

@@ -1,6 +1,7 @@
 """What every judge finds, and how it asks an agent."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from slate_bench.errors import AgentError
 from slate_env import World
 from slate_env.arrays import Array, Floats, Ids
 from slate_env.ids import as_slates
+
+T = TypeVar("T")
+_FOUND: dict[str, Any] = {}
 
 
 class Verdict(NamedTuple):
@@ -36,6 +40,16 @@ def ask(agent: Agent, world: World, observations: Array, new: bool = True) -> Id
         return as_slates(answer, world.n_items, shape).copy()  # it may reuse its array
     except (ValueError, TypeError, RuntimeError) as error:
         raise AgentError(f"act returned an invalid slate: {error}") from None
+
+
+def once(key: str | None, find: Callable[[], T]) -> T:
+    """What a search of a world gives. A process searches once for each key."""
+    if key is None:
+        return find()
+    if key not in _FOUND:
+        _FOUND[key] = find()
+    found: T = _FOUND[key]
+    return found
 
 
 def distinct(hashes: Array) -> int:

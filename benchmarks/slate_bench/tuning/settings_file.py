@@ -8,7 +8,7 @@ from typing import Any
 from slate_bench.errors import UsageError
 from slate_env.files import Format, written_whole
 
-_FORMAT = Format("settings", 1)
+_FORMAT = Format("settings", 1, "slate-bench tune")
 
 
 def write_settings(path: Path, agent: str, settings: dict[str, Any], **record: Any) -> None:

@@ -1,52 +1,35 @@
 """Our rates beside the peers', measured in turns so that a noisy machine slows all alike."""
 
 import importlib.util
-import itertools
 import json
 import statistics
-import time
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium as gym
-import numpy as np
-import torch
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
-from threadpoolctl import threadpool_limits
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 import slate_env
 from slate_agents import Problem
 from slate_agents.list_cvae import ListCVAE
 from slate_bench.machine import describe_machine
+from slate_bench.speed.cases import Case, batched, context_model, for_sb3, logging, single
 from slate_bench.speed.process import in_new_process
 from slate_bench.terminal import say, text_table
 from slate_env.bridges import SB3VecEnv
-from slate_env.fitting.context import fit_context_model
 from slate_env.fitting.descent import Dice, descend
 from slate_env.fitting.paper import fit_paper_model
-from slate_env.response.context import ContextModel
 
 _ROUNDS = 5
 _SIZE: dict[str, Any] = {"n_items": 1000, "slate_size": 10}  # as SARDINE's
 _PEER = "SARDINE SlateTopK-Bored-v0"
 
 
-class Case(NamedTuple):
-    work: Callable[[], object]
-    slates: int  # or steps, in one call of `work`
-
-
 def measure(seconds: float, device: str = "cpu") -> dict[str, Any]:
-    torch.set_num_threads(1)
-    with threadpool_limits(1):
-        trainings = {f"list-cvae, {n:,} items": _training(n, device) for n in (1000, 10_000)}
-        cases = _cases() | trainings
-        for case in cases.values():
-            case.work()  # compiles
-        rounds = [
-            {name: _rate(case, seconds / _ROUNDS) for name, case in cases.items()}
-            for _ in range(_ROUNDS)
-        ]
+    trainings = {f"list-cvae, {n:,} items": _training(n, device) for n in (1000, 10_000)}
+    cases = _cases() | trainings
+    for case in cases.values():
+        case.work()  # compiles
+    rounds = [{name: case.rate(seconds) for name, case in cases.items()} for _ in range(_ROUNDS)]
     rates = {name: statistics.median(rates[name] for rates in rounds) for name in cases}
     training = {name: rates.pop(name) for name in trainings}
     return {
@@ -96,50 +79,38 @@ def table(figures: dict[str, Any]) -> str:
 
 
 def _cases() -> dict[str, Case]:
-    cases = {"CartPole-v1": _single(gym.make("CartPole-v1"))}
+    cases = {"CartPole-v1": single(gym.make("CartPole-v1"))}
     if importlib.util.find_spec("sardine"):
-        cases[_PEER] = _single(gym.make("sardine:sardine/SlateTopK-Bored-v0"))
+        cases[_PEER] = single(gym.make("sardine:sardine/SlateTopK-Bored-v0"))
     else:
         say("SARDINE is not installed, so there are no ratios: pip install sardine-rec")
     for env_id in ("SlateSim-v0", "SlateSimPersonal-v0"):
-        cases[f"{env_id}: reset + step"] = _single(gym.make(env_id, **_SIZE))
-        cases[f"{env_id}: step of 4,096"] = _batched(gym.make_vec(env_id, 4096, **_SIZE))
-        cases[f"{env_id}: collect_logs"] = _logs(slate_env.make_world(env_id, **_SIZE), 1_000_000)
-    cases["SlateAssortment-v0: reset + step"] = _single(gym.make("SlateAssortment-v0", **_SIZE))
-    cases["SlateAssortment-v0: step of 4,096"] = _batched(
+        cases[f"{env_id}: reset + step"] = single(gym.make(env_id, **_SIZE))
+        cases[f"{env_id}: step of 4,096"] = batched(gym.make_vec(env_id, 4096, **_SIZE))
+        cases[f"{env_id}: collect_logs"] = logging(slate_env.make_world(env_id, **_SIZE), 1_000_000)
+    cases["SlateAssortment-v0: reset + step"] = single(gym.make("SlateAssortment-v0", **_SIZE))
+    cases["SlateAssortment-v0: step of 4,096"] = batched(
         gym.make_vec("SlateAssortment-v0", 4096, **_SIZE)
     )
     for n_items in (1000, 100_000):
         title = f"SlateSession-v0, n = {n_items:,}"
         size: dict[str, Any] = _SIZE | {"n_items": n_items}
-        cases[f"{title}: step"] = _single(gym.make("SlateSession-v0", **size))
-        cases[f"{title}: step of 4,096"] = _batched(gym.make_vec("SlateSession-v0", 4096, **size))
-    cases["SB3VecEnv of 256"] = _for_sb3(SB3VecEnv(gym.make_vec("SlateSim-v0", 256, **_SIZE)))
-    cases["DummyVecEnv of 256"] = _for_sb3(
+        cases[f"{title}: step"] = single(gym.make("SlateSession-v0", **size))
+        cases[f"{title}: step of 4,096"] = batched(gym.make_vec("SlateSession-v0", 4096, **size))
+    cases["SB3VecEnv of 256"] = for_sb3(SB3VecEnv(gym.make_vec("SlateSim-v0", 256, **_SIZE)))
+    cases["DummyVecEnv of 256"] = for_sb3(
         DummyVecEnv([lambda: gym.make("SlateSim-v0", **_SIZE)] * 256)
     )
     fitted: dict[str, dict[str, Any]] = {  # the weights do not affect the speed
         "paper model": {"model": fit_paper_model(_short_logs(1000), steps=10)},
-        "default model, 2 million items": {"model": _context_model(), "n_items": 2_000_000},
+        "default model, 2 million items": {"model": context_model(), "n_items": 2_000_000},
     }
     for name, arguments in fitted.items():
         title = f"SlateResponse-v0, k = 5, {name}"
-        cases[f"{title}: reset + step"] = _single(gym.make("SlateResponse-v0", **arguments))
+        cases[f"{title}: reset + step"] = single(gym.make("SlateResponse-v0", **arguments))
         batch = gym.make_vec("SlateResponse-v0", 4096, **arguments)
-        cases[f"{title}: step of 4,096"] = _batched(batch)
+        cases[f"{title}: step of 4,096"] = batched(batch)
     return cases
-
-
-def _context_model() -> ContextModel:
-    """As on the YOOCHOOSE sessions: 3,000 items, the network, and 500,000 pairs among its terms."""
-    logs, rng = _short_logs(3000), np.random.default_rng(0)
-    weights = fit_context_model(logs[:900], logs[900:1000], steps=2).weights
-    weights["out"] = np.ones_like(weights["out"])
-    for name, cells in {"item": 3000, "neighbour": 3000, "pair": 3000**2}.items():
-        chosen = np.sort(rng.choice(cells, min(cells, 500_000), replace=False))
-        weights[f"{name}: cells"] = chosen
-        weights[f"{name}: values"] = rng.random(len(chosen), np.float32)
-    return ContextModel(weights, repeats="ignore")
 
 
 def _short_logs(n_items: int) -> slate_env.Logs:
@@ -163,46 +134,6 @@ def _training(n_items: int, device: str) -> Case:
     steps = descend(agent.network.parameters(), objective, 10**9, 0.001)
     # Reading the last loss waits for a GPU to finish.
     return Case(lambda: [next(steps) for _ in range(50)][-1][1]["loss"].item(), 50)
-
-
-def _single(env: gym.Env[Any, Any]) -> Case:
-    """Random actions, drawn beforehand, and a reset after each episode."""
-    env.reset(seed=0)
-    env.action_space.seed(0)
-    actions = [env.action_space.sample() for _ in range(500)]
-
-    def work() -> None:
-        for action in actions:
-            _, _, terminated, truncated, _ = env.step(action)
-            if terminated or truncated:
-                env.reset()
-
-    return Case(work, len(actions))
-
-
-def _batched(envs: gym.vector.VectorEnv[Any, Any, Any]) -> Case:
-    envs.reset(seed=0)
-    envs.action_space.seed(0)
-    actions = itertools.cycle([envs.action_space.sample() for _ in range(8)])
-    return Case(lambda: envs.step(next(actions)), envs.num_envs)
-
-
-def _for_sb3(envs: VecEnv) -> Case:
-    envs.reset()
-    actions = np.array([envs.action_space.sample() for _ in range(envs.num_envs)])
-    return Case(lambda: envs.step(actions), envs.num_envs)
-
-
-def _logs(world: slate_env.World, n_slates: int) -> Case:
-    return Case(lambda: slate_env.collect_logs(world, n_slates), n_slates)
-
-
-def _rate(case: Case, seconds: float) -> float:
-    start, calls = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - start) < seconds or not calls:
-        case.work()
-        calls += 1
-    return calls * case.slates / elapsed
 
 
 _START = """

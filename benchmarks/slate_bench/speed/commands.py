@@ -1,0 +1,84 @@
+"""Each command, from its start to its end, on files of each size."""
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+import slate_env
+from slate_bench.reference import reference_results
+from slate_bench.speed.process import in_new_process
+from slate_bench.speed.sizes import MORE_DATA, WORLDS, Grids, Size, chosen, enter
+from slate_bench.terminal import say
+
+_SLATES = 20_000  # usually
+_MAIN = """
+from slate_bench.__main__ import main
+figures["status"] = main()
+"""
+# Each reads what those above it wrote.
+_ON_FILES = {
+    "import-slates": "import-slates pages.csv",
+    "import-sessions": "import-sessions pages.csv --session page --bought click"
+    " --out visits.parquet --slate-size {k} --keep-repeats --max-items 10000000",
+    "embed": "embed pages.csv --session page --bought click",
+    "similar": "similar items.safetensors {item}",
+    "recommend": "recommend logs.parquet",
+    "fit": "fit logs.parquet",
+    "run on that model": "run --task model.safetensors --agent position-table --seeds 1 --jobs 1",
+}
+_ONCE = {
+    "list": "list",
+    "run, 20 seeds": "run --task sim-100 --agent position-table --seeds 20 --out own",
+    "check": "check own",
+    "tune, 10 trials": "tune --task sim-100 --agent position-table --trials 10 --seeds 1",
+    "report": "report",
+    "report, HTML": "report --format html",
+    "report of 10,000 runs": "report many",
+    "report of 10,000 runs, HTML": "report many --format html",
+}
+
+
+def measure(only: Sequence[str] = ()) -> Grids:
+    """Memory is that of the command's own process, without its workers."""
+    grids: Grids = {}
+    sizes, rows = WORLDS | MORE_DATA, chosen(_ON_FILES | _ONCE, only)
+    for title in chosen(sizes, only):
+        commands = _ON_FILES | _ONCE if title == "usual" else _ON_FILES
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            item = _write_pages(sizes[title])
+            for row in filter(rows.__contains__, commands):
+                say(f"{row}, {title}")
+                if "many" in commands[row]:
+                    _write_runs(Path("many"))
+                words = commands[row].format(k=sizes[title].slate_size, item=item).split()
+                found = in_new_process(_MAIN, *words, times=1)
+                figures = {"seconds": found["seconds"], "peak MB": found["megabytes"]}
+                enter(grids, row, title, dict.fromkeys(figures) if found["status"] else figures)
+    return grids
+
+
+def _write_pages(size: Size) -> str:
+    """A row for each shown item of uniform slates. Returns an item's id."""
+    world = slate_env.make_world("SlateSimPersonal-v0", **size.of_world())
+    logs, k = slate_env.collect_logs(world, round(size.data * _SLATES)), size.slate_size
+    pages, positions = np.divmod(np.arange(logs.slates.size), k)
+    columns = {"page": pages, "user": logs.users[pages], "position": positions}
+    frame = pl.DataFrame(columns | {"item": logs.slates.ravel(), "click": logs.clicks.ravel()})
+    frame.with_columns(item=pl.format("sku-{}", "item")).write_csv("pages.csv")
+    return f"sku-{logs.slates[0, 0]}"
+
+
+def _write_runs(folder: Path) -> None:
+    """125 agents on 4 tasks and 20 seeds, each run with a learning curve."""
+    shipped = [r for r in reference_results() if r.run.agent == "list-cvae"]
+    for copy in range(0 if folder.exists() else 125):
+        for result in (r for r in shipped if r.run.task != "sim-100-biased"):
+            run = replace(result.run, agent=f"agent-{copy}")
+            path = folder / run.task / run.agent / f"seed-{run.seed}.json"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(replace(result, run=run).encode())
