@@ -17,7 +17,7 @@ from slate_env.logs import Logs
 from slate_env.streams import Streams
 from slate_env.worlds.world import OneStepWorld, World
 
-MAX_LOGGED_IDS = 1_000_000_000  # n_slates × (slate_size + the size of an observation)
+MAX_LOGGED_IDS = 1_000_000_000  # n_slates × `row_size`
 
 
 @runtime_checkable
@@ -42,8 +42,7 @@ def collect_logs(world: World, n_slates: int, seed: int = 0, policy: Policy | No
     """
     if not isinstance(world, World):
         raise TypeError(f"expected a world, such as env.unwrapped.world, got {world!r}")
-    width = world.slate_size + math.prod(world.observation_space().shape or (0,))
-    n_slates = whole_number("n_slates", n_slates, 1, MAX_LOGGED_IDS // width)
+    n_slates = whole_number("n_slates", n_slates, 1, MAX_LOGGED_IDS // world.row_size())
     streams = random.for_purpose(whole_number("seed", seed, 0), "logs", n_slates)
     collect = _single_steps if isinstance(world, OneStepWorld) else _episodes
     columns = collect(world, streams, policy)
@@ -104,7 +103,8 @@ def _chooser(world: World, streams: Streams, policy: Policy | None) -> Chooser:
 def _ask(world: World, policy: Policy, seen: Array, first: bool) -> tuple[Ids, Any]:
     if isinstance(policy, Actor) and hasattr(policy, "reset"):
         policy.reset(np.full(len(seen), first))
-    answer = (policy.act if isinstance(policy, Actor) else policy)(seen)
-    chosen, chances = answer if isinstance(answer, tuple) else (answer, None)
+    answer: Any = (policy.act if isinstance(policy, Actor) else policy)(seen)
+    is_pair = isinstance(answer, tuple) and len(answer) == 2 == np.ndim(answer[0])
+    chosen, chances = answer if is_pair else (answer, None)
     slates = as_slates(chosen, world.n_items, (len(seen), world.slate_size))
     return slates.copy(), None if chances is None else np.array(chances)  # it may reuse its arrays

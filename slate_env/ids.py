@@ -1,5 +1,7 @@
 """The gate between callers' arrays of ids and the kernels, which check no bounds."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,21 +13,32 @@ _INT64 = np.dtype(np.int64)
 
 def as_ids(values: ArrayLike, count: int, what: str) -> Ids:
     """`values` as a C-ordered int64 array, or a ValueError unless all lie in 0 to count - 1."""
-    try:
-        ids = np.asarray(values)
-    except ValueError:
-        raise ValueError(f"{what}s must form an array with rows of one length") from None
+    ids = values if type(values) is np.ndarray else _as_array(values, what)
     if ids.dtype is _INT64 and ids.flags.carray and _all_below(ids, count):
         return ids
+    if ids.dtype == object:  # such as a data frame's column of lists
+        ids = _as_array(ids.tolist(), what)
     if ids.dtype.kind not in "iuf":
-        example = f"{ids.item(0)!r} of " if ids.size else ""
-        raise _refusal(what, count, f"{example}type {ids.dtype}")
-    good = (ids >= 0) & (ids < count)
+        odd = (v for v in ids.ravel().tolist() if type(v) is not int or not 0 <= v < count)
+        raise _refusal(what, count, f"{next(odd, 'nothing')!r} in an array of type {ids.dtype}")
+    good = (ids >= 0) & (ids < (np.float64(count) if ids.dtype.kind == "f" else count))
     if ids.dtype.kind == "f":
         good &= ids == np.floor(ids)
     if not good.all():
         raise _refusal(what, count, repr(ids[~good].item(0)))
     return np.array(ids, np.int64, order="C")
+
+
+def _as_array(values: Any, what: str) -> Array:
+    if hasattr(values, "detach"):  # a tensor, which may be on a GPU or of a type that NumPy lacks
+        values = values.detach().cpu()
+        values = values.double() if values.is_floating_point() else values
+    elif hasattr(values, "mask") and np.ma.is_masked(values):
+        raise ValueError(f"{what}s cannot be masked: fill in each of them")
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{what}s must form an array with rows of one length") from None
 
 
 def as_texts(values: ArrayLike | None) -> Array | None:

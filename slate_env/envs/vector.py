@@ -15,9 +15,7 @@ from slate_env.checks import one_of, whole_number
 from slate_env.envs.rendering import METADATA, Screen
 from slate_env.ids import as_slates
 from slate_env.registration import build_world
-from slate_env.worlds.world import World
-
-MAX_BATCH_IDS = 100_000_000  # num_envs × slate_size
+from slate_env.worlds.world import MAX_BATCH_NUMBERS, World
 
 
 class SlateVectorEnv(VectorEnv[Any, Any, Any]):
@@ -37,8 +35,9 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
         render_mode: str | None = None,
         **arguments: Any,
     ) -> None:
+        whole_number("num_envs", num_envs, 1, MAX_BATCH_NUMBERS)  # a world may be slow to build
         self.world = build_world(world, arguments)
-        most = MAX_BATCH_IDS // self.world.slate_size
+        most = MAX_BATCH_NUMBERS // self.world.row_size()
         self.num_envs = whole_number("num_envs", num_envs, 1, most)
         if not isinstance(autoreset_mode, AutoresetMode):
             one_of("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])

@@ -1,18 +1,21 @@
 """The paper's stand-in for its simulator: the response model, fitted to the simulator's clicks."""
 
+from slate_env.checks import whole_number
 from slate_env.collect import collect_logs
 from slate_env.lazy import naming_the_extra
 from slate_env.response import paper
 from slate_env.response.cache import cached
 from slate_env.response.model import ResponseModel
+from slate_env.threads import one_torch_thread
 from slate_env.worlds.interaction import InteractionWorld, PersonalWorld
 
 _SLATES = 1_000_000
+_MOST_USERS = 100_000  # who get ten of those slates each
 
 
 def distilled(n_items: int, slate_size: int, n_users: int, world_seed: int) -> ResponseModel:
     """Of `SlateSim-v0`, or with users of `SlateSimPersonal-v0`. Only a fit needs PyTorch."""
-    if n_users == 1:
+    if whole_number("with no model, n_users", n_users, 1, _MOST_USERS) == 1:
         world = InteractionWorld(n_items, slate_size, world_seed=world_seed)
     else:
         world = PersonalWorld(n_items, slate_size, world_seed=world_seed, n_users=n_users)
@@ -31,7 +34,7 @@ def _fit(world: InteractionWorld) -> ResponseModel:
         from slate_env.fitting.paper import fit_paper_model
 
     steps = min(max(3 * world.n_items * world.slate_size * world.n_users, 300), 8000)
-    with Progress(console=Console(stderr=True)) as bars:
+    with Progress(console=Console(stderr=True)) as bars, one_torch_thread():
         bar = bars.add_task("Distilling the simulator, once", total=1)
         model = fit_paper_model(
             collect_logs(world, _SLATES), steps=steps, advance=lambda by: bars.advance(bar, by)

@@ -73,10 +73,11 @@ class AssortmentWorld(OneStepWorld):
         self.prices = None if self.price_spread else means.copy()
 
     def optimum(self) -> Optimum:
+        users = self._all_users()
         slates = np.empty((self.n_users, self.slate_size), np.int64)
         for tastes, slate in zip(self.preferences, slates, strict=True):
             best_set(tastes, self.mean_prices, slate)
-        return Optimum(slates, self.expected_reward(slates, np.arange(self.n_users)), True)
+        return Optimum(slates, self.expected_reward(slates, users), True)
 
     def expected_reward(self, slates: ArrayLike, users: ArrayLike | None = None) -> Floats:
         chances = self.click_probs(slates, users)

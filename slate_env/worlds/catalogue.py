@@ -1,6 +1,7 @@
 """Items with embeddings, topics and hidden qualities: generated, or built on given embeddings."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ MAX_NUMBERS = 500_000_000  # n_items × dimensions
 _SPREAD = 0.5  # the length of an item's step away from its topic's centre, about
 _CLUSTERED = 20_000  # items that the topics of given embeddings are found on, at most
 _ROUNDS = 20
+_BLOCK = 2**16  # numbers at a time
 
 
 class Catalogue(NamedTuple):
@@ -37,8 +39,12 @@ def generated(n_items: int, n_topics: int, dimensions: int, seed: int) -> Catalo
     whole_number("n_items × dimensions", n_items * dimensions, 1, MAX_NUMBERS)
     centres = directions(noise(random.for_purpose(seed, "topics", n_topics), dimensions))
     topics = np.arange(n_items) % n_topics
-    steps = noise(random.for_purpose(seed, "items", n_items), dimensions)
-    return _with_quality(directions(centres[topics] + _SPREAD * steps), topics, centres, seed)
+    streams, height = random.for_purpose(seed, "items", n_items), _BLOCK // dimensions
+    blocks = (
+        directions(centres[topics[rows]] + _SPREAD * noise(streams[rows], dimensions))
+        for rows in (slice(start, start + height) for start in range(0, n_items, height))
+    )
+    return _with_quality(blocks, topics, centres, seed)
 
 
 def built_on(embeddings: ArrayLike, n_topics: int, seed: int) -> Catalogue:
@@ -53,20 +59,21 @@ def built_on(embeddings: ArrayLike, n_topics: int, seed: int) -> Catalogue:
         sums = 1e-9 * centres  # which keeps an empty topic where it is
         np.add.at(sums, _nearest(centres, sample), sample)
         centres = directions(sums)
-    return _with_quality(items, _nearest(centres, items), centres, seed)
+    return _with_quality([items], _nearest(centres, items), centres, seed)
 
 
 def _nearest(centres: Array, items: Array) -> Ids:
     return Retrieval(centres, tree=False).best(items)
 
 
-def _with_quality(items: Array, topics: Ids, centres: Array, seed: int) -> Catalogue:
+def _with_quality(blocks: Iterable[Array], topics: Ids, centres: Array, seed: int) -> Catalogue:
     """Half of it follows a hidden direction of the embeddings, and half is the item's own."""
-    n, d = items.shape
-    along = (items * noise(random.for_purpose(seed, "taste"), d)).sum(axis=1)
+    n, taste = len(topics), noise(random.for_purpose(seed, "taste"), centres.shape[1])
+    parts = ((block.astype(np.float32), (block * taste).sum(axis=1)) for block in blocks)
+    items, along = map(np.concatenate, zip(*parts, strict=True))
     own = noise(random.for_purpose(seed, "quality", n), 1)[:, 0]
     ranks = np.argsort(np.argsort(along / (along.std() or 1) + own, kind="stable"))
-    return Catalogue(items.astype(np.float32), topics, centres, (2 * ranks + 1) / n - 1)
+    return Catalogue(items, topics, centres, (2 * ranks + 1) / n - 1)
 
 
 def _checked(embeddings: ArrayLike) -> Floats:

@@ -151,9 +151,9 @@ class PersonalWorld(InteractionWorld):
         return self._permutations.apply(np.arange(self.n_items)[None], users).ravel()
 
     def optimum(self) -> Optimum:
-        base = super().optimum()
+        users, base = self._all_users(), super().optimum()
         slates = np.repeat(base.slates, self.n_users, axis=0)
-        own = self._permutations.invert(slates, np.arange(self.n_users))
+        own = self._permutations.invert(slates, users)
         return Optimum(own, np.repeat(base.rewards, self.n_users), base.exact)
 
     def _click_probs(self, slates: Ids, users: Ids) -> Floats:

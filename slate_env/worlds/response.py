@@ -80,7 +80,7 @@ class ResponseWorld(OneStepWorld):
         self._block = max(_BLOCK_FLOATS // model.floats_per_slate, 64)
 
     def optimum(self) -> Optimum:
-        return self.optimum_for(np.arange(self.n_users))
+        return self.optimum_for(self._all_users())
 
     def optimum_for(self, users: Ids) -> Optimum:
         """For some users only. Enumerate where that is cheap; else climb from random slates."""

@@ -18,6 +18,7 @@ from slate_env.streams import Streams
 MAX_ITEMS = 10_000_000
 MAX_SLATE_SIZE = 256
 MAX_USERS = 10_000_000
+MAX_BATCH_NUMBERS = 100_000_000  # users at once × `row_size`
 
 Repeats: TypeAlias = Literal["allow", "ignore"]
 # Clicks (B, k), rewards (B,), next states, terminated, truncated. One bool stands for all rows.
@@ -79,6 +80,11 @@ class World(ABC):
     def observe(self, states: Array) -> Array:
         """What an agent sees of each state. It may be a view of `states`."""
 
+    def row_size(self) -> int:
+        """The numbers in one user's slate, and in their state where that is more than an id."""
+        states = self.start(random.from_seed(0))
+        return self.slate_size + (states.size if states.ndim > 1 else 0)
+
     def gauges(self, state: Array) -> dict[str, Floats]:
         """What a rendering shows of one state: named rows of levels from 0 to 1."""
         return {}
@@ -119,6 +125,11 @@ class OneStepWorld(World):
     def optimum(self) -> Optimum:
         """The best slate for each user."""
         raise NotImplementedError(f"{type(self).__name__} does not know its optimum")
+
+    def _all_users(self) -> Ids:
+        """For `optimum`, which gives each of them a slate."""
+        most = MAX_BATCH_NUMBERS // self.slate_size
+        return np.arange(whole_number("for optimum(), n_users", self.n_users, 1, most))
 
     def observation_space(self) -> spaces.Space[Any]:
         return spaces.Discrete(self.n_users)

@@ -153,7 +153,14 @@ def test_one_slate_is_one_episode_but_in_a_session(env_id):
 
 @pytest.mark.parametrize(
     "form",
-    [list, tuple, np.uint8, np.int32, np.float32, torch.tensor, lambda a: np.repeat(a, 2)[::2]],
+    [
+        *(list, tuple, np.uint8, np.int32, np.uint64, np.float16, np.ma.array, torch.tensor),
+        lambda a: np.repeat(a, 2)[::2],
+        lambda a: a.astype(">i8"),
+        lambda a: a.astype(object),
+        lambda a: np.frombuffer(a.tobytes(), a.dtype),  # read-only
+        lambda a: torch.tensor(a, dtype=torch.bfloat16, requires_grad=True),
+    ],
 )
 def test_any_form_of_a_slate_is_the_same_slate(env_id, form):
     env, slate = make(env_id), np.arange(10)
@@ -176,6 +183,8 @@ def test_any_form_of_a_slate_is_the_same_slate(env_id, form):
         (["0", "1"], "got '0'"),
         ([True, False], "got True"),
         (None, "got None"),
+        ([0, None], "got None"),
+        (np.ma.array([0, 1], mask=[0, 1]), "masked"),
         ([0, [1, 2]], "rows of one length"),
         ([0, 1, 2], r"shape \(2,\), got shape \(3,\)"),
         ([[0, 1]], r"got shape \(1, 2\)"),

@@ -1,9 +1,10 @@
 import gymnasium as gym
 import numpy as np
+import polars as pl
 import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
-from slate_env import World, streams
+from slate_env import World, collect_logs, streams
 from slate_env.envs.single import SlateEnv
 from slate_env.envs.vector import SlateVectorEnv
 from slate_env.worlds.interaction import InteractionWorld, PersonalWorld
@@ -105,7 +106,7 @@ def test_misuse_is_named():
         (lambda: envs.reset(seed=[1]), "2 of them, got 1"),
         (lambda: envs.reset(options={"reset_mask": [0, 1]}), "must be 2 booleans"),
         (lambda: gym.make_vec("SlateSim-v0", 0), "num_envs .* got 0"),
-        (lambda: gym.make_vec("SlateSim-v0", 10**12), "to 10,000,000, got"),
+        (lambda: gym.make_vec("SlateSim-v0", 10**8), "to 10,000,000, got"),
         (lambda: gym.make_vec("SlateSim-v0", autoreset_mode="x"), "'SameStep'.* got 'x'"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -113,3 +114,14 @@ def test_misuse_is_named():
     envs.step([[0], [0]])
     with pytest.raises(gym.error.ResetNeeded, match="environment 0 has ended"):
         envs.step([[0], [0]])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [np.asfortranarray, np.int16, lambda a: tuple(map(tuple, a)), lambda a: pl.Series(a.tolist())],
+)
+def test_any_form_of_a_batch_is_the_same_batch(form):
+    envs, slates = gym.make_vec("SlateSim-v0", 2), np.arange(20).reshape(2, 10)
+    steps = [(envs.reset(seed=0), envs.step(given)) for given in (slates, form(slates))]
+    np.testing.assert_equal(*steps)
+    assert np.array_equal(collect_logs(envs.world, 2, policy=lambda _: form(slates)).slates, slates)
