@@ -2,10 +2,11 @@
 
 import json
 import os
+import shutil
 import uuid
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -18,16 +19,38 @@ PathLike: TypeAlias = str | os.PathLike[str]
 _METADATA_KEY, _CHECKSUM_KEY = "slate_env", "slate_env_crc32"
 
 
+class UnreadableError(ValueError):
+    """A file of another kind, or one that is cut off or damaged."""
+
+
+class TooNewError(UnreadableError):
+    """A file that a later slate-env wrote."""
+
+
+def writable(path: PathLike) -> Path:
+    """The file that `path` leads to, or an OSError if it cannot be written."""
+    real = Path(os.path.realpath(path))
+    if os.path.lexists(real) and not real.is_file():
+        what = "a folder" if real.is_dir() else "not a plain file"
+        raise OSError(f"cannot write {path}: it is {what}")
+    folder = next(parent for parent in real.parents if os.path.lexists(parent))
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise OSError(f"cannot write {path}: {folder} is not a folder that you may write to")
+    return real
+
+
 @contextmanager
 def written_whole(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path to write to. It replaces `path` once it is complete and on disk."""
-    path = Path(path)
+    path = writable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         yield scratch
         with scratch.open("r+b") as file:
             os.fsync(file.fileno())
+        with suppress(OSError):  # there may be no earlier file
+            shutil.copymode(path, scratch)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
@@ -41,12 +64,23 @@ class Format:
     version: int
     source: str  # what writes such files
 
-    def refusal(self, path: PathLike, cause: object = None) -> ValueError:
-        """For a file of another kind, or with a `cause` one that may also be cut off."""
+    def refusal(self, path: PathLike, cause: object = None) -> UnreadableError:
+        """For a file of another kind, or with a `cause` one that may also be damaged."""
         what = f"a slate-env {self.kind} file, which {self.source} writes"
-        return ValueError(
-            f"{path} is not {what}" + (f", or it is cut off: {cause}" if cause else "")
-        )
+        rest = f", or it is cut off or damaged: {cause}" if cause else ""
+        return UnreadableError(f"{path} is not {what}{rest}")
+
+    @contextmanager
+    def reading(self, path: PathLike, *errors: type[BaseException]) -> Iterator[None]:
+        """Whatever is wrong with the content, the error names the file."""
+        errors += ValueError, LookupError, TypeError
+        try:
+            yield
+        except UnreadableError:
+            raise
+        except errors as error:
+            lacking = "it lacks " * isinstance(error, KeyError)
+            raise self.refusal(path, f"{lacking}{error}") from None
 
     def stamp(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         return {"format": self.kind, "format_version": self.version, **fields}
@@ -55,9 +89,10 @@ class Format:
         """The fields that `stamp` was given, or a ValueError for another kind or a newer file."""
         if not isinstance(stamped, dict) or stamped.get("format") != self.kind:
             raise self.refusal(path)
-        version = stamped.get("format_version")
-        if version not in range(1, self.version + 1):
-            raise ValueError(
+        if not isinstance(version := stamped.get("format_version"), int) or version < 1:
+            raise self.refusal(path, f"its format version is {version!r}")
+        if version > self.version:
+            raise TooNewError(
                 f"{path} has {self.kind} format version {version}, and this slate-env reads up to "
                 f"version {self.version}: upgrade slate-env"
             )
@@ -78,7 +113,7 @@ class Format:
         text, checksum = ((metadata or {}).get(key) for key in (_METADATA_KEY, _CHECKSUM_KEY))
         fields, arrays = self.check(json.loads(text or "null"), path), read()
         if checksum and checksum != _checksum(text or "", arrays):
-            raise ValueError(f"{path} is damaged: its content does not match its checksum")
+            raise UnreadableError(f"{path} is damaged: its content does not match its checksum")
         return fields, arrays
 
     def write_arrays(
@@ -95,14 +130,11 @@ class Format:
         from safetensors import SafetensorError, safe_open
 
         Path(path).open("rb").close()  # for the usual errors about a missing file or a folder
-        try:
-            with safe_open(path, "numpy") as file:
-                names = file.keys()
-                return self.from_metadata(
-                    file.metadata(), lambda: {name: file.get_tensor(name) for name in names}, path
-                )
-        except (SafetensorError, json.JSONDecodeError) as error:
-            raise self.refusal(path, error) from None
+        with self.reading(path, SafetensorError), safe_open(path, "numpy") as file:
+            names = file.keys()
+            return self.from_metadata(
+                file.metadata(), lambda: {name: file.get_tensor(name) for name in names}, path
+            )
 
 
 def _checksum(text: str, arrays: Mapping[str, Array]) -> str:

@@ -1,6 +1,6 @@
 """Logged slates and the responses to them."""
 
-import json
+import io
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -136,25 +136,25 @@ class Logs:
 
         header = {name: np.asarray(value).tolist() for name, value in self._catalogue().items()}
         table = pl.DataFrame(self._columns())
-        with written_whole(path) as scratch, scratch.open("wb") as file:
-            table.write_parquet(file, metadata=_FORMAT.to_metadata(header, _arrays_of(table)))
+        metadata = _FORMAT.to_metadata(header, _arrays_of(table))
+        table.write_parquet(content := io.BytesIO(), metadata=metadata)
+        with written_whole(path) as scratch:
+            scratch.write_bytes(content.getbuffer())
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read a file that `save` wrote."""
         import polars as pl
 
-        with Path(path).open("rb") as file:
-            try:
-                metadata = pl.read_parquet_metadata(file)
-                file.seek(0)
-                header, columns = _FORMAT.from_metadata(
-                    metadata, lambda: _arrays_of(pl.read_parquet(file), writable=True), path
-                )
-            except (pl.exceptions.PolarsError, json.JSONDecodeError) as error:
-                raise _FORMAT.refusal(path, error) from None
-        header |= columns
-        return cls(**header)
+        faults = pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError
+        with Path(path).open("rb") as file, _FORMAT.reading(path, *faults):
+            metadata = pl.read_parquet_metadata(file)
+            file.seek(0)
+            header, columns = _FORMAT.from_metadata(
+                metadata, lambda: _arrays_of(pl.read_parquet(file), writable=True), path
+            )
+            header |= columns
+            return cls(**header)
 
     def _columns(self) -> dict[str, Array]:
         return {name: getattr(self, name) for name in _COLUMNS if getattr(self, name) is not None}

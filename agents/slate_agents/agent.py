@@ -118,15 +118,14 @@ class Agent(ABC):
         """
         from slate_agents.registry import AGENTS, agent_class
 
-        header, content = saving.read(path)
-        saved = header["agent"]
+        saved, settings, problem, state = saving.read(path)
         candidates = [agent_class(name) for name in AGENTS if AGENTS[name].target == saved]
         found = candidates[0] if candidates and issubclass(candidates[0], cls) else cls
         name = saved.partition(":")[2]
         if found.__qualname__ != name:
             raise ValueError(f"{path} holds a {name}: open it with {name}.load")
-        agent = found(Problem(**content["problem"]), header["settings"], device=device)
-        for attribute, value in content["state"].items():
+        agent = found(problem, settings, device=device)
+        for attribute, value in state.items():
             setattr(agent, attribute, saving.revive(value, getattr(agent, attribute, None), device))
         return agent
 

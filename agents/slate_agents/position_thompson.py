@@ -10,9 +10,10 @@ from scipy.special import betaincinv
 
 from slate_agents.filling import in_turn
 from slate_agents.online import OnlineAgent, OnlineSettings
+from slate_agents.problem import refuse_above
 from slate_agents.settings import tunable
 from slate_env.arrays import Array, Ids
-from slate_env.checks import real_number, whole_number
+from slate_env.checks import real_number
 
 _MOST_CELLS = 50_000_000
 _FIRST_WIDTH = 1024  # columns
@@ -43,7 +44,8 @@ class PositionThompson(OnlineAgent):
         problem = self.problem
         rows, n = problem.n_users * problem.slate_size, problem.n_items
         least = n if problem.candidates else min(n, _SPARE + problem.slate_size)
-        whole_number("users × positions × items", rows * least, 1, _MOST_CELLS)
+        what = "position-thompson has a cell for each user, position and item"
+        refuse_above(_MOST_CELLS, rows * least, what, "Use planner")
         width = max(min(n, _FIRST_WIDTH, _MOST_CELLS // rows), least)
         self.items = np.arange(n) if width == n else self.rng.permutation(n)  # of the columns
         self.clicks = self.skips = np.empty((problem.n_users, problem.slate_size, 0))

@@ -10,6 +10,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 
 from slate_agents.generators import fresh_seed, seeded_globals
 from slate_agents.online import OnlineSettings
+from slate_agents.problem import refuse_above
 from slate_agents.sb3 import SB3Agent
 from slate_agents.settings import tunable
 from slate_env.arrays import Ids
@@ -53,11 +54,8 @@ class PPO(SB3Agent):
 
     def setup(self) -> None:
         problem = self.problem
-        if (outputs := problem.n_items * problem.slate_size) > _MOST_OUTPUTS:
-            raise ValueError(
-                f"ppo has an output for each item at each position: {outputs:,} here, with "
-                f"{65 * outputs:,} weights, and its limit is {_MOST_OUTPUTS:,}. Use wolpertinger"
-            )
+        what = "ppo has an output for each item at each position"
+        refuse_above(_MOST_OUTPUTS, problem.n_items * problem.slate_size, what, "Use wolpertinger")
         with seeded_globals(fresh_seed(self.rng)):
             spaces = problem.observation_space, problem.action_space
             self.policy = ActorCriticPolicy(*spaces, lambda _: 0.0).to(self.device)

@@ -16,6 +16,15 @@ from slate_env.logs import Logs
 from slate_env.worlds.world import OneStepWorld, Repeats, World, checked_sizes
 
 
+class TooLargeError(ValueError):
+    """An agent's refusal of a problem. The harness shows it without a traceback."""
+
+
+def refuse_above(limit: int, size: int, what: str, advice: str) -> None:
+    if size > limit:
+        raise TooLargeError(f"{what}: {size:,} here, and its limit is {limit:,}. {advice}")
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     """The public facts of a task. They hold neither the world nor its seed."""

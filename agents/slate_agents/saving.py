@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from slate_agents.problem import Problem
 from slate_env.arrays import Array
 from slate_env.candidates import Candidates
 from slate_env.files import Format, PathLike
@@ -36,10 +37,12 @@ def write(path: PathLike, header: dict[str, Any], content: dict[str, Any]) -> No
     _FORMAT.write_arrays(path, {**header, "content": _pack(content, arrays, "content")}, arrays)
 
 
-def read(path: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The header, and the content with its tensors and weights still to be revived."""
-    header, arrays = _FORMAT.read_arrays(path)
-    return header, _unpack(header.pop("content"), arrays)
+def read(path: PathLike) -> tuple[str, dict[str, Any], Problem, dict[str, Any]]:
+    """The class, the settings, the problem, and attributes that are still to be revived."""
+    with _FORMAT.reading(path):
+        header, arrays = _FORMAT.read_arrays(path)
+        content = _unpack(header["content"], arrays)
+        return header["agent"], header["settings"], Problem(**content["problem"]), content["state"]
 
 
 def has_weights(value: Any) -> bool:

@@ -20,7 +20,7 @@ from slate_agents.baselines import Random
 from slate_agents.generators import fresh_seed
 from slate_agents.mlp import MLP
 from slate_agents.online import OnlineAgent, OnlineSettings, outcomes
-from slate_agents.problem import Problem
+from slate_agents.problem import Problem, refuse_above
 from slate_agents.settings import tunable
 from slate_env.arrays import Array, Floats, Ids
 from slate_env.best_set import best_set
@@ -74,9 +74,8 @@ class SlateQ(OnlineAgent):
     one_click = True
 
     def setup(self) -> None:
-        whole_number(
-            "n_items of slateq, which scores them all,", self.problem.n_items, 1, _MOST_ITEMS
-        )
+        what = "slateq scores every item"
+        refuse_above(_MOST_ITEMS, self.problem.n_items, what, "Use wolpertinger or latent-sac")
         with seeded_layers(fresh_seed(self.rng)):
             self.network = _Network(self.problem, self.settings.hidden).to(self.device)
 

@@ -30,6 +30,8 @@ def main() -> int:
         return _fail(f"the agent could not be loaded: {error.cause}", 1)
     except (ValueError, OSError, MissingExtraError) as error:
         return _fail(str(error), 2)
+    except MemoryError as error:
+        return _fail(f"out of memory. {error}", 2)
     except KeyboardInterrupt:
         return _fail("interrupted; finished runs are kept, and the same command goes on", 130)
 

@@ -1,6 +1,7 @@
 """The record of one run."""
 
 import hashlib
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -9,6 +10,7 @@ from slate_bench.tasks import Task
 from slate_env.files import Format
 
 _FORMAT = Format("result", 1, "slate-bench run")
+_REGRET_COLUMNS = {"interactions", "regret"}
 
 
 class Run(msgspec.Struct, frozen=True):
@@ -40,6 +42,13 @@ class Scores(msgspec.Struct, frozen=True):
     model_score: float | None = None  # the score by the paper's response model, for its agents
     regret: dict[str, list[float]] | None = None  # online: "interactions", and "regret" up to each
     myopic: float | None = None  # in a session, the score of the myopic oracle
+
+    def __post_init__(self) -> None:
+        for table, needed in ((self.curve or None, {"step"}), (self.regret, _REGRET_COLUMNS)):
+            if table is not None:
+                lengths = set(map(len, table.values()))
+                if not needed <= table.keys() or len(lengths) > 1 or 0 in lengths:
+                    raise ValueError("a curve is not whole")
 
     @property
     def yardstick(self) -> float:
@@ -78,11 +87,10 @@ class _Stamp(msgspec.Struct):
     format_version: Any = None
 
 
-def decode(data: bytes, path: object) -> Result:
-    """Raises `msgspec.DecodeError` for a damaged record."""
-    stamp = msgspec.json.decode(data, type=_Stamp)
-    _FORMAT.check(msgspec.structs.asdict(stamp), str(path))
-    return msgspec.json.decode(data, type=Result)
+def decode(data: bytes, path: Path) -> Result:
+    with _FORMAT.reading(path):
+        _FORMAT.check(msgspec.structs.asdict(msgspec.json.decode(data, type=_Stamp)), path)
+        return msgspec.json.decode(data, type=Result)
 
 
 def digest(value: Any) -> str:

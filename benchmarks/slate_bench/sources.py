@@ -130,7 +130,10 @@ def _installed(name: str) -> ModuleSpec | None:
 def _gather(name: str, spec: ModuleSpec | None, locate: _Locate, found: dict[str, Source]) -> None:
     if spec is None or name in found or not (spec.origin or ".py").endswith(".py"):
         return
-    text = importlib.util.decode_source(Path(spec.origin).read_bytes()) if spec.origin else ""
+    try:
+        text = importlib.util.decode_source(Path(spec.origin).read_bytes()) if spec.origin else ""
+    except (SyntaxError, UnicodeError) as error:
+        raise ValueError(f"{spec.origin} is not Python code in UTF-8: {error}") from None
     inside = spec.submodule_search_locations
     found[name] = Source(spec.origin or "", text, None if inside is None else _folders_of(inside))
     parent = name.rpartition(".")[0]

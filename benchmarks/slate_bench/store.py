@@ -11,7 +11,7 @@ import msgspec
 
 from slate_bench.errors import UsageError
 from slate_bench.results import Result, Run, decode
-from slate_env.files import written_whole
+from slate_env.files import TooNewError, UnreadableError, writable, written_whole
 
 _FILE_NAME = re.compile(r"seed-\d+(\.failed)?\.json")
 
@@ -31,6 +31,10 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
+    def require_room(self, run: Run) -> None:
+        """Before a run starts, so that it is not done for nothing."""
+        writable(self._path(run))
+
     def save(self, result: Result) -> None:
         with written_whole(self._path(result.run, failed=not result.scores)) as scratch:
             scratch.write_bytes(result.encode() + b"\n")
@@ -42,7 +46,9 @@ class Store:
         path = self._path(run)
         try:
             result = decode(path.read_bytes(), path)
-        except (FileNotFoundError, msgspec.DecodeError):
+        except TooNewError:
+            raise
+        except (FileNotFoundError, UnreadableError):
             return None
         return result if result.run == run and result.scores else None
 
@@ -70,8 +76,10 @@ def read_folder(folder: Path) -> list[Result]:
     for path in _result_files(folder):
         try:
             results.append(decode(path.read_bytes(), path))
-        except msgspec.DecodeError as error:
-            raise UsageError(f"{path} is damaged ({error}): delete it or redo its run") from None
+        except TooNewError:
+            raise
+        except UnreadableError as error:
+            raise UsageError(f"{error}. Delete it, or redo its run") from None
     if not results:
         raise UsageError(
             f"{folder} holds no results: make some with slate-bench run --out {folder}"

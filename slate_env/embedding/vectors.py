@@ -32,5 +32,6 @@ class ItemVectors:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        header, arrays = _FORMAT.read_arrays(path)
-        return cls(arrays["vectors"], np.array(header["item_ids"], np.dtypes.StringDType()))
+        with _FORMAT.reading(path):
+            header, arrays = _FORMAT.read_arrays(path)
+            return cls(arrays["vectors"], np.array(header["item_ids"], np.dtypes.StringDType()))

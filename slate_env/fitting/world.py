@@ -89,8 +89,8 @@ def fit_world(
     """
     if one_of("model", kind, ("context", "paper")) == "paper":
         paper.responses(logs.slate_size)
+    whole_number("seed", seed, 0, 2**63 - 1)
     refuse_unusable(logs)
-    whole_number("seed", seed, 0)
     if steps is not None:
         whole_number("steps", steps, 2)
     rule, sets = limits_of(logs, repeats, candidates)

@@ -20,6 +20,12 @@ from slate_env.importing.columns import Roles
 from slate_env.importing.header import find_header
 
 _HEAD_BYTES = 2**16  # the header must be within these
+_READING_ERRORS = (
+    pl.exceptions.PolarsError,
+    pl.exceptions.PanicException,
+    UnicodeDecodeError,
+    csv.Error,
+)
 _IF_TEXT = "if quotes are plain text in this file, say --quotes no"
 FAULTS = {
     "too_long": "it has more cells than there are columns",
@@ -52,7 +58,7 @@ def open_source(
                 yield _parquet(plain, str(path), roles)
             else:
                 yield _text(plain, str(path), roles, quotes, Path(folder, "line"))
-        except (pl.exceptions.PolarsError, UnicodeDecodeError, csv.Error) as error:
+        except _READING_ERRORS as error:
             fault = "the Parquet file is cut off or damaged" if is_parquet else _first_fault(plain)
             raise ValueError(f"{path}: {fault or str(error).splitlines()[0]}") from None
 

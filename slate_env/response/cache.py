@@ -15,7 +15,10 @@ MOST_BYTES = 500_000_000
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("SLATE_ENV_CACHE") or platformdirs.user_cache_dir("slate-env"))
+    try:
+        return Path(os.environ.get("SLATE_ENV_CACHE") or platformdirs.user_cache_dir("slate-env"))
+    except RuntimeError:  # a user with no home folder has no cache
+        return Path(os.devnull)
 
 
 def cached(key: object, fit: Callable[[], ResponseModel], for_good: bool = False) -> ResponseModel:

@@ -11,7 +11,7 @@ import numpy as np
 from slate_env import streams as random
 from slate_env.arrays import Array, Bools, Floats, Ids
 from slate_env.candidates import Candidates
-from slate_env.files import Format, PathLike
+from slate_env.files import Format, PathLike, TooNewError
 from slate_env.ids import as_texts
 from slate_env.worlds.world import Repeats
 
@@ -120,13 +120,14 @@ class ResponseModel(ABC):
 
     @staticmethod
     def load(path: PathLike) -> "ResponseModel":
-        header, weights = _FORMAT.read_arrays(path)
-        if (kind := header.pop("model")) not in _KINDS:
-            raise ValueError(f"{path} holds a {kind} model: upgrade slate-env")
-        header |= {name: as_texts(header.get(name)) for name in ("item_ids", "user_ids")}
-        if "candidates.items" in weights:
-            sets = weights.pop("candidates.starts"), weights.pop("candidates.items")
-            header["candidates"] = Candidates(*sets)
-        cls = pkgutil.resolve_name(f"slate_env.response.{_KINDS[kind]}")
-        model: ResponseModel = cls(weights, **header)
+        with _FORMAT.reading(path):
+            header, weights = _FORMAT.read_arrays(path)
+            if (kind := header.pop("model")) not in _KINDS:
+                raise TooNewError(f"{path} holds a {kind} model: upgrade slate-env")
+            header |= {name: as_texts(header.get(name)) for name in ("item_ids", "user_ids")}
+            if "candidates.items" in weights:
+                sets = weights.pop("candidates.starts"), weights.pop("candidates.items")
+                header["candidates"] = Candidates(*sets)
+            cls = pkgutil.resolve_name(f"slate_env.response.{_KINDS[kind]}")
+            model: ResponseModel = cls(weights, **header)
         return model

@@ -148,3 +148,13 @@ def test_epochs_give_unbiased_preferences_whatever_the_set():
         48 * np.log(3**0.5 * (agent.ended[0] + 1) + 1) / agent.epochs,
     )
     np.testing.assert_allclose(agent.hopes(np.array([0])), means + np.sqrt(means * widths) + widths)
+
+
+def test_thompson_sampling_reaches_items_that_had_no_column_at_first():
+    class Needles(OneStepWorld):
+        def _click_probs(self, slates, users):
+            return (slates % 2500 == 7) * 1.0
+
+    agent = trained("position-thompson", world := Needles(100_000, 2), 12_000, num_envs=64)
+    assert world.expected_reward(agent.act([0])) == 2
+    assert 1024 < agent.clicks.shape[2] < 20_000

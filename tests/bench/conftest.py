@@ -1,12 +1,16 @@
+import io
 import json
 import subprocess
 import sys
 import textwrap
 import time
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
+from slate_bench.__main__ import main
 from slate_bench.results import Result, Run, Scores
 from slate_bench.tasks import TASKS
 
@@ -56,12 +60,27 @@ class Desk:
         assert process.returncode == status, err
         return subprocess.CompletedProcess(words, status, out, err)
 
+    def here(self, words, status=0):
+        """The same in this process, which saves the imports."""
+        with (
+            chdir(self.folder),
+            mock.patch.object(sys, "argv", [COMMAND, *words.split()]),
+            redirect_stdout(out := io.StringIO()),
+            redirect_stderr(err := io.StringIO()),
+        ):
+            assert main() == status, err.getvalue()
+        return subprocess.CompletedProcess(words, status, out.getvalue(), err.getvalue())
+
+    def files(self):
+        return {path: path.is_file() and path.read_bytes() for path in self.folder.rglob("*")}
+
     def run(self, options, status=0):
         return self(f"run --task sim-100-scarce {options}", status)
 
     def report(self, options="results"):
         return {
-            row["agent"]: row for row in json.loads(self(f"report {options} --format json").stdout)
+            row["agent"]: row
+            for row in json.loads(self.here(f"report {options} --format json").stdout)
         }
 
     def stored(self, folder="results"):

@@ -1,10 +1,13 @@
 import json
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+
+import slate_bench
 
 DASK = str(Path(sys.executable).with_name("dask"))
 LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -41,13 +44,16 @@ def cluster(tmp_path_factory, desk):
         contact = home / "scheduler.json"
         desk.wait_until(lambda: contact.exists() and contact.read_text().strip().endswith("}"))
         address = json.loads(contact.read_text())["address"]
-        workers = [start("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(2)]
+        workers = [
+            start("worker", address, "--nthreads", "1", "--no-nanny", "--local-directory", ".")
+            for _ in range(2)
+        ]
         desk.wait_until(lambda: all("Registered to" in (f / "log").read_text() for _, f in workers))
         yield address, workers
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_scores(desk, cluster):
-    address, ((victim, victims_folder), _) = cluster
+    address, ((victim, victims_folder), (_, survivors_folder)) = cluster
     (victims_folder / "doomed").touch()
     desk.write("code/helper.py", "def best(logs): return logs.slates[logs.rewards.argmax()]")
     options = f"--agent {desk.agent(AGENT, file='code/mine.py')} --agent position-table --seeds 4"
@@ -63,3 +69,13 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_scores(desk, cluster):
     assert len(remote["Mine"]["scores"]) == 4
     assert [row["scores"] for row in remote.values()] == [row["scores"] for row in local.values()]
     assert len(list(desk.folder.glob("results/tensorboard/*/Mine*/*/events*"))) == 4
+
+    shutil.copy(
+        Path(__file__).parents[1] / "files/model-1.safetensors", desk.folder / "m.safetensors"
+    )
+    words = "run --task m.safetensors --agent position-table --budget 999 --seeds 1"
+    desk.here(f"{words} --scheduler {address} --out fitted")
+    here = slate_bench.fitted_task(desk.folder / "m.safetensors", budget=999)
+    expected = slate_bench.evaluate("position-table", here, 1).mean
+    assert desk.report("fitted")["position-table"]["mean"] == expected
+    assert len(list(survivors_folder.rglob(f"*-{here.definition.arguments['model']}"))) == 1

@@ -1,6 +1,7 @@
 import contextlib
 import dataclasses
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -93,10 +94,10 @@ def test_an_agent_runs_on_its_own_track(desk):
         "fit, num_envs = Agent.fit, 50\ndef learn(self, e): e.step(e.action_space.sample())"
     )
     table = desk(f"run --agent {learner} --seeds 1 --jobs 1").stdout
-    rows = json.loads(desk("report results --format json").stdout)
+    rows = json.loads(desk.here("report results --format json").stdout)
     assert [row["task"] for row in rows] == ["sim-100-online", "sim-1000-online", "personal-online"]
     assert "cumulative regret" in table
-    assert "Cumulative regret" in desk("report results --format html").stdout
+    assert "Cumulative regret" in desk.here("report results --format html").stdout
     for words in (f"--task sim-100 --agent {learner}", "--task sim-100-online --agent mnl-ucb"):
         (line,) = desk(f"run {words} --jobs 1", status=2).stderr.splitlines()
         assert "track, and" in line
@@ -131,3 +132,11 @@ def test_the_oracle_has_no_regret_where_only_a_sample_of_users_is_searched(tmp_p
     )
     row = slate_bench.evaluate("oracle", slate_bench.fitted_task(path, online=True), seeds=1)
     assert row.cumulative_regret == pytest.approx(0, abs=1e-3)
+
+
+def test_an_agents_refusal_of_a_size_is_one_line(desk):
+    model = Path(__file__).parents[1] / "files/model-1.safetensors"
+    words = f"run --task {model} --n-items 60000 --online --agent ppo --seeds 1 --jobs 1"
+    done = desk.here(words, status=1)
+    assert "600,000 here, and its limit is 500,000. Use wolpertinger" in done.stdout
+    assert "Traceback" not in done.stderr

@@ -177,6 +177,7 @@ def test_a_fingerprint_follows_the_code_and_not_the_folder(desk, monkeypatch):
         ("report nowhere", "nowhere is not a folder"),
         ("report .", "holds no results"),
         ("report --format pdf", "pdf"),
+        ("run --agent mine.py", "--agent mine.py:MyAgent"),
     ],
 )
 def test_a_mistake_ends_in_one_line(desk, words, message):

@@ -56,3 +56,10 @@ def test_a_lone_agent_is_inside_the_cost_figure(made_up):
     figure = figures.score_against_cost(board.boards[0], figures.colours(board))
     figure.draw_without_rendering()
     assert figure.axes[0].get_xlim() == (0.75, 3)
+
+
+def test_a_crowded_figure_draws_the_users_agents_and_then_the_best(made_up):
+    reference = [result for i in range(30) for result in made_up(f"ours {i}", [3 + i / 10])]
+    (board,) = build(made_up("mine", [1]), reference).boards
+    drawn = [place.row.agent for place in figures.drawn(board).places]
+    assert drawn == [*(f"ours {i}" for i in range(29, 14, -1)), "mine"]

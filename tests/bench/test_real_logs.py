@@ -40,10 +40,12 @@ def test_three_commands_take_a_file_to_a_leaderboard(desk, logs):
     account = desk("import-sessions clicks.csv --out shop.parquet").stdout
     assert "rows: 15,000" in account
     assert f"{logs.histogram()[2]:,}" in account
-    report = desk("fit shop.parquet --out shop.safetensors --steps 20").stdout
+    report = desk.here("fit shop.parquet --out shop.safetensors --steps 20").stdout
     for part in ("item × position table", "position only", "AUC", "Exploit", "no second response"):
         assert part in report
-    desk("run --task shop.safetensors --agent position-table --agent random --seeds 2 --jobs 1")
+    desk("run --task shop.safetensors --agent position-table --seeds 2 --jobs 1")
+    ranked = desk.here("run --task shop.safetensors --agent random --seeds 2 --jobs 1").stdout
+    assert "position-table" in ranked  # which ran here before
     rows = desk.report()
     assert rows["position-table"]["task"] == "shop.safetensors"
     assert rows["position-table"]["mean"] == pytest.approx((7 + 8 + 9 + 10 + 11) / 20, abs=0.1)
@@ -56,7 +58,7 @@ def test_a_model_that_is_fitted_again_gets_its_own_board(desk, shop, logs):
     assert "1 of 1 runs are already" in desk(words).stderr
     fit_world(logs[:1000], steps=2, exploit_check=False).model.save(shop)
     assert "already" not in desk(words).stderr
-    rows = json.loads(desk("report results --format json").stdout)
+    rows = json.loads(desk.here("report results --format json").stdout)
     assert len({row["task"] for row in rows}) == len({row["mean"] for row in rows}) == 2
 
 
@@ -94,21 +96,21 @@ def test_the_generalisation_test_takes_out_the_best_slates(shop):
 
 def test_the_real_data_suite_runs_each_variant_and_draws_its_figures(desk, shop):
     desk("run real-data --task shop.safetensors --agent random --seeds 1 --budget 2000 --jobs 1")
-    tasks = {row["task"] for row in json.loads(desk("report results --format json").stdout)}
+    tasks = {row["task"] for row in json.loads(desk.here("report results --format json").stdout)}
     variants = ["n_items=1000000, budget=2000", "n_items=2000000, budget=2000", "budget=2000"]
     variants += [f"budget=2000, h={h}" for h in (0.8, 0.6, 0.4, 0.2)]
     assert tasks == {f"shop.safetensors[{variant}]" for variant in variants}
-    desk("figures results --real-data shop.parquet")
+    desk.here("figures results --real-data shop.parquet")
     assert len(list(desk.folder.glob("results/figures/*.png"))) == 3
 
 
 def test_embed_and_similar(desk, logs):
     topics = Logs(logs.slates % 6 + 6 * (np.arange(3000) % 2)[:, None], logs.clicks, item_ids=IDS)
     write_clicks(topics, desk.folder / "clicks.csv")
-    desk("embed clicks.csv --out items.safetensors --dimensions 8 --map map.png")
-    lines = desk("similar items.safetensors 007 --top 5").stdout.splitlines()
+    desk.here("embed clicks.csv --out items.safetensors --dimensions 8 --map map.svg")
+    lines = desk.here("similar items.safetensors 007 --top 5").stdout.splitlines()
     assert {line.split("\t")[0] for line in lines} == {"006", "008", "009", "010", "011"}
-    assert (desk.folder / "map.png").read_bytes().startswith(b"\x89PNG")
+    assert "<svg" in (desk.folder / "map.svg").read_text()
 
 
 @pytest.mark.parametrize(
@@ -127,6 +129,6 @@ def test_embed_and_similar(desk, logs):
 def test_a_mistake_is_one_line_and_changes_no_file(desk, shop, words, message):
     desk.write("bad.csv", "slate,position,item,click\n1,1,a,1\n1,2,b,x\n")
     before = {path: path.read_bytes() for path in desk.folder.iterdir()}
-    (line,) = desk(words, status=2).stderr.splitlines()
+    (line,) = desk.here(words, status=2).stderr.splitlines()
     assert message in line
     assert {path: path.read_bytes() for path in desk.folder.iterdir()} == before

@@ -1,3 +1,4 @@
+import csv
 import json
 from pathlib import Path
 
@@ -15,7 +16,7 @@ def test_each_user_gets_a_slate_in_the_logs_own_ids(desk):
     clicks = rng.random(slates.shape) < np.where(slates // 2 == users[:, None], 0.7, 0.1)
     logs = Logs(slates, clicks, users=users, item_ids=items, user_ids=["ann", "01"])
     logs.save(desk.folder / "logs.parquet")
-    rows = json.loads(desk("recommend logs.parquet --format json").stdout)
+    rows = json.loads(desk.here("recommend logs.parquet --format json").stdout)
     assert [(row["user"], sorted(row["slate"])) for row in rows] == [
         ("ann", items[:2]),
         ("01", items[2:]),
@@ -23,12 +24,15 @@ def test_each_user_gets_a_slate_in_the_logs_own_ids(desk):
     for row in rows:
         assert list(row) == ["user", "slate", "estimate", "ci_low", "ci_high"]
         assert 1.2 <= row["ci_low"] <= 1.4 <= row["ci_high"] <= 1.6
-    table = desk("recommend logs.parquet").stdout
+    table = desk.here("recommend logs.parquet").stdout
     assert "b [2J" in table
     assert "\x1b" not in table
 
+    assert f"{clicks[users == 0].sum(axis=1).mean():.3g}" in table  # as logged
+    _, second = csv.DictReader(desk.here("recommend logs.parquet --format csv").stdout.splitlines())
+    assert {second["item_1"], second["item_2"]} == {"'=a", items[3]}
     logs[:5].save(desk.folder / "few.parquet")
-    (line,) = desk("recommend few.parquet", status=2).stderr.splitlines()
+    (line,) = desk.here("recommend few.parquet", status=2).stderr.splitlines()
     assert "too few slates" in line
 
 

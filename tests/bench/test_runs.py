@@ -11,8 +11,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import slate_bench
 from slate_agents import Agent, agent_class
+from slate_bench.commands.speed import Speed
 from slate_bench.running.scoring import Judge
-from slate_bench.speed import peers, scale
+from slate_bench.speed import peers, scale, sizes
 from slate_bench.tasks import NamedTask, Task
 from slate_env import make_world
 from slate_env.fitting import paper
@@ -129,3 +130,19 @@ def test_speed_at_scale_agrees_with_faiss(desk):
     figures = json.loads(desk("speed scale --share 0.02 --format json").stdout)
     assert figures["retrieval"]["faiss IndexFlatIP"]["agree"] == 1
     assert "import-sessions, 660,000" in scale.table(figures)
+
+
+@pytest.mark.parametrize(
+    ("part", "only", "measure", "rows"),
+    [
+        ("environments", ["Vec", "batch 17"], "µs a slate", 3),
+        ("agents", ["position-t", "n = 7"], "training, s", 2),
+        ("commands", ["import-slates", "n = 7"], "seconds", 1),
+    ],
+)
+def test_speed_times_what_is_asked_for(part, only, measure, rows, capsys):
+    assert Speed(part, only, seconds=0.001, format="json")() == 0
+    grids = json.loads(capsys.readouterr().out)
+    assert len(grids[measure]) == rows
+    assert all(row.keys() <= set(only) and min(row.values()) > 0 for row in grids[measure].values())
+    assert measure in sizes.table(grids)

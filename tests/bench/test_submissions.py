@@ -79,7 +79,7 @@ def test_shipping_replaces_whole_rows_and_keeps_the_others(made_up, tmp_path):
 def test_check_passes_an_honest_submission_and_nothing_else(desk):
     options = f"--agent {desk.agent(file='entry/my-agent.py')} --out entry"
     desk.run(f"{options} --seeds 19")
-    assert "missing or failed: 19" in desk("check entry", status=1).stdout
+    assert "missing or failed: 19" in desk.here("check entry", status=1).stdout
     desk.run(f"{options} --seeds 20")
     assert desk("check entry").stdout.startswith("ok   Mine on sim-100-scarce: seed")
 
@@ -87,11 +87,11 @@ def test_check_passes_an_honest_submission_and_nothing_else(desk):
     result = json.loads(path.read_text())
     result["scores"]["score"] = 9.99
     path.write_text(json.dumps(result))
-    assert "and 9.990000 was submitted" in desk("check entry --seed 3", status=1).stdout
+    assert "and 9.990000 was submitted" in desk.here("check entry --seed 3", status=1).stdout
     result["scores"]["optimum"] = 9.99
     path.write_text(json.dumps(result))
-    assert "seed 3 records another optimum" in desk("check entry --seed 4", status=1).stdout
+    assert "seed 3 records another optimum" in desk.here("check entry --seed 4", status=1).stdout
     result["scores"]["optimum"] = 10
     path.write_text(json.dumps(result))
     desk.agent("changed = True", file="entry/my-agent.py")
-    assert "not the code that made these results" in desk("check entry", status=1).stdout
+    assert "not the code that made these results" in desk.here("check entry", status=1).stdout

@@ -185,7 +185,9 @@ def test_a_damaged_result_is_named_by_report_and_redone_by_run(desk):
     (path,) = desk.stored()
     whole = path.read_text()
     path.write_text(whole[:100])
-    assert "seed-0.json is damaged" in desk("report results", status=2).stderr
+    assert (
+        "seed-0.json is not a slate-env result file" in desk.here("report results", status=2).stderr
+    )
     desk.run("--agent random --seeds 1")
     assert desk.report()["random"]["runs"] == 1
 

@@ -149,7 +149,7 @@ def test_tune_resumes_after_a_kill_and_run_takes_its_answer(desk):
     desk.write("hold", "")
     with desk.start(f"{words} --jobs 2") as command:
         desk.wait_until(lambda: len(desk.stored()) >= 7)
-        assert "another command is tuning" in desk(words, status=2).stderr
+        assert "another command is tuning" in desk.here(words, status=2).stderr
         command.kill()
         command.communicate()
     (desk.folder / "hold").unlink()
@@ -174,6 +174,6 @@ def test_failed_trials_are_tried_again_when_tune_resumes(desk):
         TUNABLE.replace("    from slate", "    assert os.path.exists('mended')\n    from slate")
     )
     words = f"tune --task sim-100-scarce --agent {spec} --seeds 1 --trials 2"
-    assert "2 of 2 trials failed" in desk(words, status=1).stderr
+    assert "2 of 2 trials failed" in desk.here(words, status=1).stderr
     desk.write("mended", "")
-    assert json.loads(desk(words).stdout)["trials"] == 2
+    assert json.loads(desk.here(words).stdout)["trials"] == 2

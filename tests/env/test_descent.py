@@ -1,6 +1,11 @@
+import numpy as np
+import pytest
 import torch
 
-from slate_env.fitting.descent import Dice, descend
+from slate_env import Logs
+from slate_env.fitting import descent
+from slate_env.fitting.descent import Dice, descend, rows_of
+from slate_env.fitting.world import fit_world
 
 
 def test_it_equals_pytorchs_adam_under_the_documented_schedule():
@@ -19,3 +24,26 @@ def test_it_equals_pytorchs_adam_under_the_documented_schedule():
         adam.step()
     assert steps == list(range(1, 11))
     torch.testing.assert_close(ours, theirs)
+
+
+def test_a_large_table_moves_only_the_rows_of_a_batch_and_those_as_adam_would(monkeypatch):
+    start, ids, tables = Dice(0, "cpu").normals(9, 4), torch.tensor([[1, 7], [7, 2]]), []
+    for largest in (9, 8):
+        monkeypatch.setattr(descent, "_LARGE_TABLE", largest)
+        tables.append(start.clone().requires_grad_())
+        list(
+            descend(tables[-1:], lambda _: {"loss": rows_of(tables[-1], ids).sin().sum()}, 10, 0.1)
+        )
+    torch.testing.assert_close(*tables)
+    assert (tables[1] != start).any(dim=1).nonzero().ravel().tolist() == [1, 2, 7]
+
+
+@pytest.mark.parametrize("kind", ["context", "paper"])
+def test_a_fit_with_large_tables_finds_tastes_that_only_embeddings_can_hold(kind, monkeypatch):
+    monkeypatch.setattr(descent, "_LARGE_TABLE", 10)
+    rng = np.random.default_rng(0)
+    slates, users = rng.integers(200, size=(12_000, 2)), rng.integers(200, size=12_000)
+    chances = np.where((slates + users[:, None]) % 2, 0.9, 0.1)
+    logs = Logs(slates, rng.random(slates.shape) < chances, users=users)
+    fit = fit_world(logs, kind, steps=400 if kind == "context" else 1200, exploit_check=False)
+    assert fit.measures[f"{kind} model"].log_loss < 0.5  # the truth has 0.33, and a coin 0.69

@@ -342,3 +342,23 @@ def test_the_real_files_give_the_known_counts(real_data):
         42_703,
     )
     assert np.allclose(pages.clicks.mean(axis=0)[[0, -1]], [0.257, 0.045], atol=0.001)
+
+
+def test_rows_with_no_user_are_one_users_and_are_counted(tmp_path):
+    logs, account = import_slates(written(tmp_path, text(changed(1, lambda u: u.strip("u0")))))
+    assert logs.user_ids[logs.users].tolist() == ["1", "", "1", ""]
+    assert ("rows with no user, who count as one", 6) in account.lines
+
+
+def test_shown_items_are_not_taken_for_clicks_unless_the_user_says_so(tmp_path):
+    path = written(tmp_path, CLEAN.replace("slate", "session"))
+    with pytest.raises(ValueError, match="shown items, which import-slates reads"):
+        import_sessions(path)
+    logs, _ = import_sessions(path, slate_size=3, reading=Reading({"bought": "click"}))
+    assert logs.clicks.ravel().tolist() == [row[4] for row in SHOWN]
+
+
+def test_uneven_slates_get_the_size_that_keeps_most_rows(tmp_path):
+    rows = [[s, p, "a", 0] for s, size in enumerate([2, 3, 3, 3, 5]) for p in range(size)]
+    with pytest.raises(ValueError, match="2 to 5 rows, and K = 3 keeps the most rows: 75%"):
+        import_slates(written(tmp_path, text([["slate", "position", "item", "click"], *rows])))

@@ -61,3 +61,16 @@ def test_a_full_table_keeps_the_cells_that_came_first():
     assert table.stored()[0].tolist() == slates[:8, 0].tolist()
     with pytest.raises(ValueError, match="not of this family"):
         terms.Terms("item", 10, 1, 1, room=8).restore(np.array([10]), np.ones(1))
+
+
+def test_newton_changes_equal_adding_each_priors_step():
+    rng, precisions = np.random.default_rng(0), np.float32([0.3, 30])
+    slates, users = rng.integers(5, size=(40, 3)), np.zeros(40, np.int64)
+    table = Terms("pair", 5, 3, 1, room=360)
+    table.values[:-1] = rng.normal(size=25)
+    totals = table.totals(slates, users, *rng.random((2, 40, 3), np.float32))
+    changes = table.newton_changes(slates, users, totals, precisions)
+    for found, precision in zip(np.moveaxis(changes, 2, 0), precisions, strict=True):
+        step = (totals[:, 0] - precision * table.values) / (totals[:, 1] + precision)
+        table.add_to(expected := np.zeros((40, 3), np.float32), slates, users, step)
+        np.testing.assert_allclose(found, expected, atol=1e-6)

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from tyro.conf import Positional, arg
 
-from slate_bench.commands.options import require_writable
+from slate_bench.commands.options import OutFile, require_writable
 from slate_bench.commands.tables import Column, VisitOptions, print_account
+from slate_env.checks import one_of
 from slate_env.embedding.settings import SkipGram
 
 
@@ -13,14 +14,14 @@ from slate_env.embedding.settings import SkipGram
 class Embed(VisitOptions):
     """Learn a vector for each item from visits, by skip-gram."""
 
-    out: Annotated[Path, arg(metavar="FILE")] = Path("items.safetensors")
+    out: OutFile = Path("items.safetensors")
     """The vectors to write, for similar and for run --features."""
     market: Column = None
     """The column of each item's market or category."""
     shown: Annotated[Path | None, arg(metavar="LOGS")] = None
     """Logs from import-slates. Items passed over above a click become its negatives."""
     map: Annotated[Path | None, arg(metavar="FILE.png")] = None
-    """Also draw the most clicked items in two dimensions."""
+    """Also draw the most clicked items in two dimensions, as PNG, SVG or PDF."""
     skip_gram: Annotated[SkipGram, arg(name="")] = field(default_factory=SkipGram)
 
     def __call__(self) -> int:
@@ -30,9 +31,10 @@ class Embed(VisitOptions):
         from slate_env.importing.table import Account
         from slate_env.importing.visits import read_visits
 
-        require_writable(self.out, self.clicks, self.buys, self.shown)
+        require_writable(self.out, ".safetensors", self.clicks, self.buys, self.shown)
         if self.map:
-            require_writable(self.map, self.out, self.clicks, self.buys, self.shown)
+            one_of("the suffix of --map", self.map.suffix.lower(), (".png", ".svg", ".pdf"))
+            require_writable(self.map, ".png", self.out, self.clicks, self.buys, self.shown)
         shown, account = Logs.load(self.shown) if self.shown else None, Account()
         visits = read_visits(self.clicks, self.buys, self.reading(), account, markets=True)
         with progress_bar("Embedding") as advance:

@@ -47,9 +47,9 @@ class Figures(RunOptions):
         if not any(result.run.task in curves.TASKS for result in results):
             raise UsageError(f"{self.folder} has no runs of {', '.join(curves.TASKS)}")
         folder = self.out / "figures"
-        save(curves.learning_curves(build(results)), folder / "learning-curves.png")
 
         entry, rows = self._sweep(variety.BETAS)
+        save(curves.learning_curves(build(results)), folder / "learning-curves.png")
         if any(row.failures for row in rows):
             return 1
         points = [variety.summary(row) for row in rows]
@@ -85,8 +85,8 @@ class Figures(RunOptions):
 
         if not any(board.definition.by_regret for board in leaderboard.boards):
             raise UsageError(f"{self.folder} has no runs of online or assortment tasks")
-        save(regret.against_time(leaderboard), self.out / "figures" / "regret.png")
         _, sweep = self._runs(regret.RULES, [regret.assortment_of(n) for n in regret.SIZES])
+        save(regret.against_time(leaderboard), self.out / "figures" / "regret.png")
         if any(place.row.failures for board in sweep.boards for place in board.places):
             return 1
         save(regret.against_the_bound(sweep), self.out / "figures" / "assortment-bound.png")

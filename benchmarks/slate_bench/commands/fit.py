@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from tyro.conf import Positional, arg
 
-from slate_bench.commands.options import LimitOptions, require_writable
+from slate_bench.commands.options import LimitOptions, OutFile, require_writable
 
 if TYPE_CHECKING:
     from slate_env.fitting.world import Fit as Fitted
@@ -16,7 +16,7 @@ class Fit(LimitOptions):
 
     logs: Annotated[Positional[Path], arg(metavar="LOGS")]
     """What import-slates, import-sessions or Logs.save wrote."""
-    out: Annotated[Path, arg(metavar="FILE")] = Path("model.safetensors")
+    out: OutFile = Path("model.safetensors")
     """The model to write, for SlateResponse-v0 and for run --task."""
     model: Literal["context", "paper"] = "context"
     """paper is the List-CVAE paper's softmax over all 2^k responses."""
@@ -39,7 +39,7 @@ class Fit(LimitOptions):
         from slate_bench.terminal import printable, progress_bar
         from slate_env import Logs
 
-        require_writable(self.out, self.logs)
+        require_writable(self.out, ".safetensors", self.logs)
         require_device(self.device)
         logs = Logs.load(self.logs)
         from slate_env.fitting.world import fit_world

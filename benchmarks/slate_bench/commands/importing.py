@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from tyro.conf import Positional, arg
 
-from slate_bench.commands.options import require_writable
+from slate_bench.commands.options import OutFile, require_writable
 from slate_bench.commands.tables import Column, TableOptions, VisitOptions, print_account
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ class ImportSlates(TableOptions):
 
     file: Annotated[Positional[Path], arg(metavar="FILE")]
     """CSV, TSV or Parquet, gzipped or not."""
-    out: Annotated[Path, arg(metavar="FILE")] = Path("logs.parquet")
+    out: OutFile = Path("logs.parquet")
     """The logs to write."""
     slate: Column = None
     """The column of slate ids."""
@@ -38,7 +38,7 @@ class ImportSlates(TableOptions):
     def __call__(self) -> int:
         from slate_env.importing.slates import import_slates
 
-        require_writable(self.out, self.file)
+        require_writable(self.out, ".parquet", self.file)
         found = import_slates(self.file, slate_size=self.slate_size, reading=self.reading())
         return _finish(*found, self.out)
 
@@ -47,7 +47,7 @@ class ImportSlates(TableOptions):
 class ImportSessions(VisitOptions):
     """Make logs from shop visits: slates of consecutive clicks, answered by purchases."""
 
-    out: Annotated[Path, arg(metavar="FILE")] = Path("logs.parquet")
+    out: OutFile = Path("logs.parquet")
     """The logs to write."""
     slate_size: Annotated[int, arg(metavar="K")] = 5
     """The clicks in a slate. Those left over at a visit's end are dropped."""
@@ -63,7 +63,7 @@ class ImportSessions(VisitOptions):
     def __call__(self) -> int:
         from slate_env.importing.sessions import import_sessions
 
-        require_writable(self.out, self.clicks, self.buys)
+        require_writable(self.out, ".parquet", self.clicks, self.buys)
         found = import_sessions(
             self.clicks,
             self.buys,

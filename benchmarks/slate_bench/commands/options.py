@@ -3,15 +3,41 @@
 import os
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 from tyro.conf import arg
+from tyro.constructors import PrimitiveConstructorSpec
 
 from slate_bench.errors import UsageError
 from slate_bench.fitted import find_task, fitted_task, names_a_model
 from slate_bench.suites import Variant
 from slate_bench.tasks import NamedTask
 from slate_env.checks import real_number
+from slate_env.files import writable
+
+_KINDS = {
+    ".csv",
+    ".dat",
+    ".gz",
+    ".json",
+    ".parquet",
+    ".py",
+    ".safetensors",
+    ".tsv",
+    ".txt",
+    ".xlsx",
+}
+
+
+def _file(words: list[str]) -> Path:
+    if words[0].endswith(("/", os.sep)):  # which Path would drop
+        raise ValueError(f"{words[0]} is a folder, and a file is needed")
+    return Path(words[0])
+
+
+OutFile: TypeAlias = Annotated[
+    Path, PrimitiveConstructorSpec(1, "FILE", _file, lambda _: True, lambda path: [str(path)])
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,12 +115,9 @@ class RunOptions:
         return {name.strip().replace("-", "_"): Typed(text.strip()) for name, text in pairs}
 
 
-def require_writable(out: Path, *inputs: Path | None) -> None:
-    """Before the work, so that neither it nor an input is lost."""
-    if any(path and path.resolve() == out.resolve() for path in inputs):
+def require_writable(out: Path, suffix: str, *inputs: Path | None) -> None:
+    """Before the work, so that neither it, an input nor a file of another kind is lost."""
+    if any(path and Path(os.path.realpath(path)) == writable(out) for path in inputs):
         raise UsageError(f"{out} is also an input: write to another file")
-    if out.is_dir():
-        raise UsageError(f"{out} is a folder: name a file to write")
-    folder = next(parent for parent in out.absolute().parents if parent.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise UsageError(f"cannot write {out}: {folder} is not a folder that you may write to")
+    if out.suffix.lower() in _KINDS - {suffix}:
+        raise UsageError(f"{out} is a name for another kind of file: end it in {suffix}")

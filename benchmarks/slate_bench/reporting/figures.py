@@ -56,7 +56,7 @@ def add_legend(figure: Figure, all_axes: Iterable[Axes]) -> None:
 
 def save(figure: Figure, path: Path) -> None:
     with written_whole(path) as scratch:
-        figure.savefig(scratch, format="png", dpi=110)
+        figure.savefig(scratch, format=path.suffix[1:], dpi=110)
 
 
 def drawn(board: Board) -> Board:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import slate_bench
+from slate_agents.problem import TooLargeError
 from slate_bench.entries import Entry, find_entry
 from slate_bench.errors import AgentError, UsageError
 from slate_bench.instances import make_task
@@ -84,6 +85,8 @@ def main() -> None:
             send(answers[name](send, *arguments))
         except (UsageError, AgentError, MissingExtraError) as error:
             send(error)
+        except TooLargeError as error:
+            send(AgentError(str(error)))
         except BaseException as error:  # an agent's sys.exit() too
             send(_agent_error(error))
 

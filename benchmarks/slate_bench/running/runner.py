@@ -75,6 +75,7 @@ class Runner:
                 self._collect(future)
 
     def _start(self, job: Job) -> None:
+        self._store.require_room(job.run)
         curve = EventFile(self._curves, job.run) if self._curves else None
 
         def listen(event: Event) -> None:
@@ -105,12 +106,13 @@ class Runner:
 
 def _set_aside(result: Result, error: OSError) -> str:
     """Keep a result that its own folder would not take, and say where."""
+    cause = error.strerror or error
     try:
         Store(spare := Path(tempfile.mkdtemp(prefix="slate-bench-"))).save(result)
     except OSError:
         say(result.encode().decode())
-        return f"{error.strerror}; the last result is printed above"
-    return f"{error.strerror}; the last result is in {spare}, whose contents you can copy there"
+        return f"{cause}; the last result is printed above"
+    return f"{cause}; the last result is in {spare}, whose contents you can copy there"
 
 
 @contextmanager

@@ -12,6 +12,7 @@ import gymnasium as gym
 
 import slate_env
 from slate_agents import Agent, Problem, agent_class
+from slate_agents.problem import TooLargeError
 from slate_agents.registry import AGENTS
 from slate_bench.repeatable import repeatable
 from slate_bench.speed.cases import Case
@@ -62,7 +63,7 @@ def time_agent(name: str, track: str, size: Size, seconds: float, device: str) -
         start = time.perf_counter()
         try:
             agent = cls(problem, _short(cls), device=device)
-        except ValueError:
+        except TooLargeError:
             return [None] * len(_MEASURES)
         if logs:
             agent.fit(logs)

@@ -31,7 +31,7 @@ def read_settings(path: Path) -> tuple[str | None, dict[str, Any]]:
     if "format_version" not in content:
         return None, content
     fields = _FORMAT.check(content, path)
-    if not isinstance(fields.get("settings"), dict):
-        raise UsageError(f'{path} must hold an object under "settings"')
     agent = fields.get("agent")
+    if not (isinstance(fields.get("settings"), dict) and isinstance(agent, str | None)):
+        raise UsageError(f'{path} must hold an object under "settings", and text under "agent"')
     return f"{path.parent / agent}" if agent and ".py:" in agent else agent, fields["settings"]

@@ -5,7 +5,7 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -18,8 +18,10 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
+from optuna.exceptions import StorageInternalError
 from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy import URL
+from sqlalchemy.exc import DatabaseError
 
 from slate_agents.settings import Range, plain
 from slate_bench.entries import Entry
@@ -42,15 +44,20 @@ def open_study(folder: Path, name: str) -> Iterator[optuna.Study]:
         raise UsageError(
             f"another command is tuning in {folder}: wait for it, or use --out"
         ) from None
-    with lock:
-        url = URL.create("sqlite", database=str(folder / "study.db"))
-        storage = optuna.storages.RDBStorage(url.render_as_string())
+    with lock, ExitStack() as stack:
+        path = folder / "study.db"
+        url = URL.create("sqlite", database=str(path)).render_as_string()
         try:
-            yield optuna.create_study(
+            storage = optuna.storages.RDBStorage(url)
+            stack.callback(storage.engine.dispose)
+            study = optuna.create_study(
                 storage=storage, study_name=name, direction="maximize", load_if_exists=True
             )
-        finally:
-            storage.engine.dispose()
+            study.get_trials()
+        except (DatabaseError, StorageInternalError, RuntimeError) as error:
+            cause = str(error).splitlines()[0]
+            raise UsageError(f"{path} cannot be read ({cause}): delete it to start again") from None
+        yield study
 
 
 def search_space(entry: Entry, fixed: Iterable[str]) -> dict[str, BaseDistribution]:
