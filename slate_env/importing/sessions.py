@@ -24,7 +24,7 @@ def import_sessions(
     slate_size: int = 5,
     keep_repeats: bool = False,
     max_items: int = 10_000,
-    max_empty_share: float = 0.5,
+    max_empty_share: float = 1.0,
     seed: int = 0,
     reading: Reading | None = None,
 ) -> tuple[Logs, Account]:
@@ -36,7 +36,8 @@ def import_sessions(
         slate_size: The clicks in a slate. Those left over at a visit's end are dropped.
         keep_repeats: Keep an item's later clicks in a visit, and count its purchase for each.
         max_items: Keep the slates whose items are all among this many, the most bought.
-        max_empty_share: Drop slates with no purchase, at random, down to this share.
+        max_empty_share: Drop slates with no purchase, at random, down to this share. The paper
+            has 0.5. It raises the rate of purchases, in the logs and in all that is fitted to them.
         seed: Fixes that draw.
         reading: Column names, and answers to what the file leaves open.
     """
@@ -46,7 +47,7 @@ def import_sessions(
     whole_number("seed", seed, 0)
     account = Account()
     found = read_visits(clicks, buys, reading or Reading(), account, markets=False)
-    if not found.bought.any() and max_empty_share < 1:
+    if not found.bought.any():
         raise ValueError(
             f"no click in {clicks} led to a purchase: it needs a bought column, or --buys FILE. "
             "Clicks alone serve slate-bench embed"
@@ -66,9 +67,9 @@ def import_sessions(
     )
     slates = slates[common]
     kept = _thinned(found.bought[slates].sum(axis=1) > 0, max_empty_share, seed)
-    account.add(
-        f"dropped: slates with no purchase, past a share of {max_empty_share:g}", (~kept).sum()
-    )
+    if max_empty_share < 1:
+        what = f"dropped: slates with no purchase, past a share of {max_empty_share:g}"
+        account.add(what, (~kept).sum())
     slates = slates[kept]
     if not len(slates):
         steps = "; ".join(f"{what}: {count:,}" for what, count in account.lines[-5:])

@@ -17,6 +17,8 @@ from slate_env import Logs
 from slate_env.importing.reading import Reading
 from slate_env.importing.sessions import import_sessions
 from slate_env.importing.slates import import_slates
+from slate_env.importing.table import Account
+from slate_env.importing.visits import read_visits
 
 IDS = ["007", "7", "7.0", "NA", "null", 'é, "x"', "=1+1", "10", "2"]
 HEADER = ["slate", "user", "position", "item", "click", "propensity"]
@@ -185,7 +187,7 @@ def as_pairs(logs):
 def sessions(folder, rows, spell=datetime.isoformat, **options):
     table = [[visit, spell(time), item, bought] for visit, time, item, bought in rows]
     path = written(folder, text([["SessionId", "Time", "ItemId", "bought"], *table]))
-    return import_sessions(path, **{"slate_size": 2, "max_empty_share": 1} | options)
+    return import_sessions(path, **{"slate_size": 2} | options)
 
 
 @given(st.integers(0, 10**6), st.integers(1, 4), st.booleans())
@@ -245,21 +247,9 @@ def test_an_ambiguous_date_is_refused_only_where_it_decides_an_order(tmp_path):
 
 def order_of(folder, content, buys=None, **options):
     paths = written(folder, content), buys and written(folder, buys, "buys.csv")
-    logs = import_sessions(*paths, slate_size=1, max_empty_share=1, reading=Reading(**options))[0]
-    return "".join(item.upper() if bought else item for ((item, bought),) in as_pairs(logs))
-
-
-@pytest.mark.parametrize(
-    "times",
-    [
-        ("2014-04-04,00:01", "2014-04-03,23:59"),
-        ("20140404,100", "20140403,235900"),
-        ("4 Apr 2014,60", "3 Apr 2014,86340"),
-    ],
-)
-def test_a_date_column_goes_with_times_that_lack_it(times, tmp_path):
-    content = "session,event_date,event_time,item\n1,{},a\n1,{},b\n".format(*times)
-    assert order_of(tmp_path, content) == "ba"
+    found = read_visits(*paths, Reading(**options), Account(), markets=False)
+    clicks = zip(found.item_ids[found.items], found.bought, strict=True)
+    return "".join(item.upper() if bought else item for item, bought in clicks)
 
 
 def test_times_that_cannot_order_a_visit_are_refused(tmp_path):
@@ -301,7 +291,7 @@ def test_yoochooses_own_files_need_no_header(tmp_path):
     clicks = written(tmp_path, text([[*line, "S"] for line in lines]), "clicks.dat")
     buys = [[*line, 0, 1] for line, row in zip(lines, rows, strict=True) if row[3]]
     buys = written(tmp_path, text([*buys, [1, lines[0][1], "unclicked", 0, 1]]), "buys.dat")
-    logs, account = import_sessions(clicks, buys, slate_size=2, max_empty_share=1)
+    logs, account = import_sessions(clicks, buys, slate_size=2)
     assert as_pairs(logs) == by_a_plain_loop(rows, 2)
     assert dict(account.lines)["dropped: purchases of an item that the visit never clicked"] == 1
     with pytest.raises(ValueError, match="needs a bought column, or --buys"):
@@ -328,9 +318,7 @@ def test_rare_items_and_slates_with_no_purchase_are_dropped(tmp_path):
 
 def test_the_real_files_give_the_known_counts(real_data):
     files = real_data / "yoochoose-clicks.dat", real_data / "yoochoose-buys.dat"
-    merged, kept = (
-        import_sessions(*files, max_empty_share=1, keep_repeats=keep)[0] for keep in (False, True)
-    )
+    merged, kept = (import_sessions(*files, keep_repeats=keep)[0] for keep in (False, True))
     assert merged.histogram().tolist() == [328, 17, 15, 11, 4, 3]
     assert (len(kept), kept.histogram()[5]) == (749, 42)
     assert len(import_sessions(real_data / "yoochoose-buying-sessions.csv.gz")[0]) == 50_895

@@ -55,8 +55,8 @@ class ImportSessions(VisitOptions):
     """Keep an item's later clicks in a visit, and count its purchase for each of them."""
     max_items: Annotated[int, arg(metavar="N")] = 10_000
     """Keep the slates whose items are all among this many, the most bought."""
-    max_empty_share: Annotated[float, arg(metavar="SHARE")] = 0.5
-    """Drop slates with no purchase, at random, down to this share. 1 keeps all."""
+    max_empty_share: Annotated[float, arg(metavar="SHARE")] = 1.0
+    """Drop slates with no purchase, at random, down to this share. The paper has 0.5."""
     seed: Annotated[int, arg(metavar="N")] = 0
     """Fixes that draw."""
 
