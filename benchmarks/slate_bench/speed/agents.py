@@ -1,12 +1,9 @@
 """Each reference agent's training and acting, at each size."""
 
 import dataclasses
-import os
-import tempfile
 import time
 from collections.abc import Sequence
 from typing import Any
-from unittest import mock
 
 import gymnasium as gym
 
@@ -16,7 +13,7 @@ from slate_agents.problem import TooLargeError
 from slate_agents.registry import AGENTS
 from slate_bench.repeatable import repeatable
 from slate_bench.speed.cases import Case
-from slate_bench.speed.process import forget_peak, peak_megabytes
+from slate_bench.speed.process import empty_cache, forget_peak, peak_megabytes
 from slate_bench.speed.sizes import MORE_DATA, WORLDS, Grids, Size, chosen, enter
 from slate_bench.terminal import say
 from slate_env import streams
@@ -45,9 +42,9 @@ def measure(seconds: float, only: Sequence[str] = (), device: str = "cpu") -> Gr
 
 
 def time_agent(name: str, track: str, size: Size, seconds: float, device: str) -> list[Any]:
-    """With an empty cache, so that training includes the embeddings."""
-    env_id = "SlateSimPersonal-v0" if size.n_users > 1 else _IDS.get(track, "SlateSim-v0")
-    env_id = _IDS[track] if track == "assortment" else env_id
+    env_id = _IDS.get(track, "SlateSim-v0")
+    if size.n_users > 1 and track != "assortment":  # a session has no ids of users
+        env_id = "SlateSimPersonal-v0"
     arguments: dict[str, Any] = size.of_world(size.n_users > 1)
     world, cls = slate_env.make_world(env_id, **arguments), agent_class(name)
     budget = round(size.data * (_SLATES if track == "offline" else _INTERACTIONS))
@@ -55,11 +52,7 @@ def time_agent(name: str, track: str, size: Size, seconds: float, device: str) -
     seen = world.observe(world.start(streams.from_seed(0, _OBSERVATIONS)))
     problem = Problem.from_world(world, budget)
     before = forget_peak()
-    with (
-        repeatable(0),
-        tempfile.TemporaryDirectory() as cache,
-        mock.patch.dict(os.environ, SLATE_ENV_CACHE=cache),
-    ):
+    with repeatable(0), empty_cache():
         start = time.perf_counter()
         try:
             agent = cls(problem, _short(cls), device=device)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 import slate_env
 from slate_bench.reference import reference_results
-from slate_bench.speed.process import in_new_process
+from slate_bench.speed.process import empty_cache, in_new_process
 from slate_bench.speed.sizes import MORE_DATA, WORLDS, Grids, Size, chosen, enter
 from slate_bench.terminal import say
 
@@ -31,11 +31,16 @@ _ON_FILES = {
     "fit": "fit logs.parquet",
     "run on that model": "run --task model.safetensors --agent position-table --seeds 1 --jobs 1",
 }
+_BUSY = "run --task sim-100 --agent slate_bench.speed.busy:Busy --redo"
 _ONCE = {
     "list": "list",
     "run, 20 seeds": "run --task sim-100 --agent position-table --seeds 20 --out own",
+    "run, 1 run of 5 s": f"{_BUSY} --seeds 1 --jobs 1",
+    "run, 10 of those": f"{_BUSY} --seeds 10 --jobs 1",
+    "run, 10 of those, 2 jobs": f"{_BUSY} --seeds 10 --jobs 2",
     "check": "check own",
     "tune, 10 trials": "tune --task sim-100 --agent position-table --trials 10 --seeds 1",
+    "figures, 1 seed": "figures --seeds 1",
     "report": "report",
     "report, HTML": "report --format html",
     "report of 10,000 runs": "report many",
@@ -49,7 +54,7 @@ def measure(only: Sequence[str] = ()) -> Grids:
     sizes, rows = WORLDS | MORE_DATA, chosen(_ON_FILES | _ONCE, only)
     for title in chosen(sizes, only):
         commands = _ON_FILES | _ONCE if title == "usual" else _ON_FILES
-        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        with tempfile.TemporaryDirectory() as folder, chdir(folder), empty_cache():
             item = _write_pages(sizes[title])
             for row in filter(rows.__contains__, commands):
                 say(f"{row}, {title}")

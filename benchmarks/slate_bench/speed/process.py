@@ -2,12 +2,16 @@
 
 import json
 import math
+import os
 import re
 import subprocess
 import sys
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 _BEFORE = "import json, sys, time\nstart, figures = time.perf_counter(), {}\n"
 _AFTER = """
@@ -31,6 +35,13 @@ def forget_peak() -> float:
     with suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")
     return peak_megabytes()
+
+
+@contextmanager
+def empty_cache() -> Iterator[None]:
+    """So that timings include what an earlier run would have saved them."""
+    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, SLATE_ENV_CACHE=cache):
+        yield
 
 
 def in_new_process(program: str, *arguments: str, times: int = 2) -> dict[str, Any]:
