@@ -19,10 +19,10 @@ def test_a_pages_python_examples_run(page, tmp_path):
     subprocess.run([sys.executable, "-W", "error", "-c", program], cwd=tmp_path, check=True)
 
 
-def test_the_readme_has_examples_and_the_example_agent_is_the_documented_one():
-    assert examples(ROOT / "README.md")
+def test_the_example_agent_is_the_documented_one():
     shipped = (ROOT / "examples/most_clicked.py").read_text()
     assert shipped.endswith(examples(ROOT / "docs/adding-an-agent.md")[0])
+    assert shipped.endswith(examples(ROOT / "README.md")[1].partition("\n\n\n")[2])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
