@@ -252,6 +252,19 @@ def order_of(folder, content, buys=None, **options):
     return "".join(item.upper() if bought else item for item, bought in clicks)
 
 
+@pytest.mark.parametrize(
+    "times",
+    [
+        ("2014-04-04,00:01", "2014-04-03,23:59"),
+        ("20140404,100", "20140403,235900"),
+        ("4 Apr 2014,60", "3 Apr 2014,86340"),
+    ],
+)
+def test_a_date_column_goes_with_times_that_lack_it(times, tmp_path):
+    content = "session,event_date,event_time,item\n1,{},a\n1,{},b\n".format(*times)
+    assert order_of(tmp_path, content) == "ba"
+
+
 def test_times_that_cannot_order_a_visit_are_refused(tmp_path):
     content = "session,date,item\n" + "".join(f"1,2014-04-03,{item}\n" for item in "cba")
     with pytest.raises(ValueError, match="date is too coarse"):
