@@ -13,7 +13,6 @@ _FIELDS = ("user", "position", "item", "other position", "other item")
 MOST_CELLS = 2**22  # in one family, a power of 2; past that, those that the logs show first
 _FREE = -1
 HIDDEN_ITEM = -1  # in a slate, it stands for an item that is in no cell
-NO_TERM = -1  # in place of a slot
 
 
 class Family(NamedTuple):
@@ -103,7 +102,8 @@ class Terms:
     def list_slots(self, slates: Ids, users: Ids, first: int, slots: Array) -> None:
         """Write where each term's value is, counting from `first`.
 
-        `slots` is (B, k, 1), or (B, k, k) for a family with a term for other places.
+        `slots` is (B, k, 1), or (B, k, k) for a family with a term for other places. Entries
+        that stand for no term stay as they are.
         """
         _list_slots(*self._layout, slates, users, len(self.values) - 1, first, slots)
 
@@ -195,7 +195,6 @@ def _list_slots(
     layout: Ids, keys: Ids, slates: Ids, users: Ids, last: int, first: int, slots: Array
 ) -> None:
     k, others = slates.shape[1], layout[5]
-    slots[:] = NO_TERM
     for row in range(len(slates)):
         for i in range(k):
             low, high = _places(others, i, k)

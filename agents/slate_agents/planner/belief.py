@@ -5,7 +5,7 @@ variance v of that sum, the click's chance is about sigmoid(m / √(1 + πv/8)).
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from slate_agents.planner.evidence import Evidence
 from slate_env.arrays import Array, Ids
 from slate_env.compiled import inline_kernel, reordering_kernel
 from slate_env.response import context
-from slate_env.response.terms import NO_TERM, Terms
+from slate_env.response.terms import Terms
 
+NO_TERM = -1  # in place of a slot
 _BLOCK = 2**18  # slots at a time
 _MOST_SITES = 2**25  # terms whose evidence is remembered, so that a later pass can replace it
 
@@ -51,7 +52,7 @@ class Belief:
 
     def slots(self, slates: Ids, users: Ids, listed: Ids | None = None) -> Array:
         """(B, k, columns): where each term is in `state`. Pairs of items are read from `listed`."""
-        slots = np.empty((*slates.shape, len(self.unknown)), np.int32)
+        slots = np.full((*slates.shape, len(self.unknown)), NO_TERM, np.int32)
         for name, terms in self.terms.items():
             seen = listed if terms.family.of_item_pairs and listed is not None else slates
             terms.list_slots(seen, users, self.spans[name].start, slots[..., self.columns[name]])
@@ -71,8 +72,7 @@ class Belief:
         """The (B, k) means and variances of the logits."""
         means, variances = np.zeros((2, *slates.shape), np.float32)
         for rows in self._blocks(slates):
-            slots = self.slots(slates[rows], users[rows], None if listed is None else listed[rows])
-            means[rows] = self.base(slates[rows]) + self.network_logits(slates[rows], users[rows])
+            slots, means[rows] = self._inputs(slates, users, listed, rows)
             _add_moments(self.state, slots, means[rows], variances[rows])
         return means, variances
 
@@ -86,12 +86,21 @@ class Belief:
         passes = passes if math.prod(shape) <= 2 * _MOST_SITES else 1
         sites = np.zeros(shape if passes > 1 else (0, 0, 0, 0), np.float32)
         logits = np.empty(slates.shape, np.float32)
-        for rows in [*self._blocks(slates)] * passes:
-            slots = self.slots(slates[rows], users[rows], None if listed is None else listed[rows])
-            logits[rows] = self.base(slates[rows]) + self.network_logits(slates[rows], users[rows])
-            seen = rates[rows], counts[rows]
+        blocks: Iterable[tuple[slice, Array, Array]] = (
+            (rows, *self._inputs(slates, users, listed, rows)) for rows in self._blocks(slates)
+        )
+        for rows, slots, offsets in [*blocks] * passes if passes > 1 else blocks:
+            logits[rows], seen = offsets, (rates[rows], counts[rows])
             _absorb(self.state, self.unknown, slots, *seen, sites[rows], logits[rows])
         return logits
+
+    def _inputs(
+        self, slates: Ids, users: Ids, listed: Ids | None, rows: slice
+    ) -> tuple[Array, Array]:
+        """These rows' slots, and their logits without the terms."""
+        slates, users = slates[rows], users[rows]
+        slots = self.slots(slates, users, None if listed is None else listed[rows])
+        return slots, self.base(slates) + self.network_logits(slates, users)
 
     def _blocks(self, slates: Ids) -> Iterator[slice]:
         rows = _BLOCK // (slates.shape[1] * max(len(self.unknown), context.HIDDEN)) + 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from slate_agents.planner.belief import Belief, sharpness
+from slate_agents.planner.belief import NO_TERM, Belief, sharpness
 from slate_agents.planner.evidence import answerable, evened
 from slate_agents.problem import Problem
 from slate_env.arrays import Array, Floats, Ids
@@ -11,7 +11,6 @@ from slate_env.fitting.measures import clearly_positive, visits_of
 from slate_env.logs import Logs
 from slate_env.response.context import sigmoid
 from slate_env.response.table import position_logits
-from slate_env.response.terms import NO_TERM
 
 _DRAWS = 2000
 _DOUBT = 3.0  # multiplies the variances, which a posterior of independent terms understates

@@ -140,7 +140,11 @@ def _find(items: Ids, ranks: Ids, slates: Ids, owners: Ids) -> Ids:
     found = np.full(slates.shape, length)
     for row, owner in enumerate(owners):
         for i, item in enumerate(slates[row]):
-            place = np.searchsorted(items[owner, i], item)
-            if place < length and items[owner, i, place] == item:
+            place, span = 0, length  # a bisection with no branch to mispredict
+            while span > 1:
+                half = span // 2
+                place += half * (items[owner, i, place + half - 1] < item)
+                span -= half
+            if items[owner, i, place] == item:
                 found[row, i] = ranks[owner, i, place]
     return found
