@@ -18,6 +18,7 @@ from slate_env.streams import Streams
 from slate_env.worlds.world import OneStepWorld, World
 
 MAX_LOGGED_IDS = 1_000_000_000  # n_slates × `row_size`
+_BLOCK = 8192  # users at a time, so that a world's scratch arrays stay small
 
 
 @runtime_checkable
@@ -62,7 +63,10 @@ def _single_steps(world: World, streams: Streams, policy: Policy | None) -> dict
         slates, chances = uniform_slates(streams, users, *sizes, world.candidates)
     else:
         slates, chances = _ask(world, policy, users.copy(), first=True)
-    clicks, rewards, *_ = world._step(users, slates, streams)
+    clicks, rewards = np.empty(slates.shape, np.bool_), np.empty(len(slates))
+    for start in range(0, len(slates), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        clicks[rows], rewards[rows], *_ = world._step(users[rows], slates[rows], streams[rows])
     columns = {"slates": slates, "clicks": clicks, "rewards": rewards, "users": users}
     return columns | {"propensities": chances}
 

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from slate_env import streams as random
-from slate_env.arrays import Array, Bools, Ids
+from slate_env.arrays import Array, Bools, Floats, Ids
+from slate_env.compiled import kernel
 from slate_env.response.model import ResponseModel
 
 ITEM_DIMENSIONS = 8
@@ -72,6 +73,19 @@ class PaperModel(ResponseModel):
         return chances.clip(max=1)
 
     def draw_clicks(self, slates: Ids, users: Ids, streams: random.Streams) -> Bools:
-        edges = self.odds(slates, users).cumsum(axis=1, dtype=np.float64)
-        numbers: Ids = (edges > random.uniforms(streams, 1) * edges[:, -1:]).argmax(axis=1)
-        return self._responses.take(numbers, axis=0) > 0
+        return _draw(self.odds(slates, users), random.uniforms(streams, 1), slates.shape[1])
+
+
+@kernel
+def _draw(odds: Array, lots: Floats, k: int) -> Bools:
+    """The clicks of the first response at which the summed odds pass each row's lot."""
+    clicks, edges = np.empty((len(odds), k), np.bool_), np.empty(odds.shape[1])
+    for row in range(len(odds)):
+        total, number = 0.0, 0
+        for response in range(len(edges)):
+            edges[response] = total = total + odds[row, response]
+        for edge in edges:
+            number += edge <= lots[row, 0] * total
+        for position in range(k):
+            clicks[row, position] = number >> position & 1
+    return clicks

@@ -49,24 +49,30 @@ def _to_chances(rules: Floats, odds: Floats) -> None:
 
 
 @inline_kernel
-def _odds(rules: Floats, own: float, likeness: float, repeat: bool) -> float:
+def _appeal(rules: Floats, own: float, likeness: float, repeat: bool) -> float:
     appeal = min(own - rules[REDUNDANCY] * likeness, 300.0)
-    return 0.0 if repeat and rules[IGNORE_REPEATS] else math.exp(appeal)
+    silent = repeat & (rules[IGNORE_REPEATS] > 0)  # with "and", Numba would count references
+    return -math.inf if silent else float(appeal)
 
 
 @kernel
 def click_probs(
     rules: Floats, embeddings: Array, topics: Ids, quality: Floats, states: Array, slates: Ids
 ) -> Floats:
-    chances = np.empty(slates.shape)
+    k, d = slates.shape[1], embeddings.shape[1]
+    chances, shown = np.empty(slates.shape), np.empty((k, d))
     for row in range(len(slates)):
-        for i, item in enumerate(slates[row]):
-            likeness, repeat = 0.0, False
-            for above in slates[row, :i]:
-                likeness = max(likeness, _dot(embeddings[item], embeddings[above]))
-                repeat |= above == item
+        for i in range(k):
+            item, likeness, repeat = slates[row, i], 0.0, False
+            for axis in range(d):
+                shown[i, axis] = embeddings[item, axis]
+            for j in range(i):
+                likeness = max(likeness, _dot(shown[i], shown[j]))
+                repeat |= slates[row, j] == item
             own = _own_appeal(rules, states[row], embeddings[item], topics[item], quality[item])
-            chances[row, i] = _odds(rules, own, likeness, repeat)
+            chances[row, i] = _appeal(rules, own, likeness, repeat)
+        for i in range(k):  # in the loop above, each call would wait for its sums
+            chances[row, i] = math.exp(chances[row, i])
         _to_chances(rules, chances[row])
     return chances
 
@@ -146,7 +152,7 @@ def best_slates(
                 for above in slates[row, :i]:
                     likeness = max(likeness, _dot(embeddings[item], embeddings[above]))
                     taken |= above == item
-                odds = _odds(rules, own[item], likeness, taken)
+                odds = math.exp(_appeal(rules, own[item], likeness, taken))
                 if worth[item] * odds / (1 + odds) > top:
                     best, top = item, worth[item] * odds / (1 + odds)
             slates[row, i] = best
@@ -162,10 +168,10 @@ def _improve(rules: Floats, vectors: Array, own: Floats, worth: Floats, slate: I
     m, k = len(own), len(slate)
     odds_below = np.empty((m, m + 1))  # of an item below another one, or below none
     for item in range(m):
-        odds_below[item, m] = _odds(rules, own[item], 0.0, False)
+        odds_below[item, m] = math.exp(_appeal(rules, own[item], 0.0, False))
         for above in range(m):
             likeness = max(_dot(vectors[item], vectors[above]), 0.0)
-            odds_below[item, above] = _odds(rules, own[item], likeness, item == above)
+            odds_below[item, above] = math.exp(_appeal(rules, own[item], likeness, item == above))
     trial, chances, top, moved = slate.copy(), np.empty(k), -np.inf, True
     while moved:
         moved = False

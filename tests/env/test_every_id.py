@@ -144,6 +144,8 @@ def test_the_smallest_sizes_work(env_id, n, k):
 
 def test_one_slate_is_one_episode_but_in_a_session(env_id):
     env = make(env_id)
+    with pytest.raises(gym.error.ResetNeeded):
+        env.step(range(10))
     assert env.reset(seed=0)[1] == {}
     _, reward, terminated, truncated, info = env.step(range(10))
     assert (type(reward), list(info)) == (float, ["clicks"])
