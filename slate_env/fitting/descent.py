@@ -14,7 +14,6 @@ Weights: TypeAlias = dict[str, Tensor]
 _LARGE_TABLE = 100_000  # rows
 _PATIENCE = 10  # passes over the logs with no better held-out loss
 _ADAM: dict[str, Any] = {
-    "beta1": 0.9,
     "beta2": 0.999,
     "eps": 1e-8,
     "weight_decay": 0.0,
@@ -62,22 +61,31 @@ def descend(
 
 
 def _update(tensors: list[tuple[Tensor, ...]], count: Tensor, rate: Tensor) -> None:
-    """Adam on each weight, gradient, mean and square. A sparse gradient moves only its own rows."""
-    groups, put_back = [], list[tuple[Tensor, ...]]()
+    """Adam on each weight, gradient, mean and square.
+
+    A sparse gradient moves only its own rows. They go without momentum, and so at once as far as
+    momentum would take them over the next steps.
+    """
+
+    def adam(groups: list[tuple[Tensor, ...]], momentum: float) -> None:
+        # The operator behind optim.Adam(fused=True). On networks this small, that class's
+        # bookkeeping takes six times as long as the update, and its imports take a second.
+        weights, gradients, means, squares = zip(*groups, strict=True)
+        state = means, squares, (), (count,) * len(groups)
+        torch._fused_adam_(weights, gradients, *state, lr=rate, beta1=momentum, **_ADAM)
+
+    dense: list[tuple[Tensor, ...]] = []
     for weight, gradient, mean, square in tensors:
         if gradient.is_sparse:
             rows = (gradient := gradient.coalesce()).indices()[0]
-            parts = [whole.index_select(0, rows) for whole in (weight, mean, square)]
-            put_back += zip((weight, mean, square), [rows] * 3, parts, strict=True)
-            (weight, mean, square), gradient = parts, gradient.values()
-        groups.append((weight, gradient.contiguous(), mean, square))
-    # The operator behind optim.Adam(fused=True). On networks this small, that class's
-    # bookkeeping takes six times as long as the update, and its imports take a second.
-    weights, gradients, means, squares = zip(*groups, strict=True)
-    counts = [count] * len(groups)
-    torch._fused_adam_(weights, gradients, means, squares, [], counts, lr=rate, **_ADAM)
-    for whole, rows, part in put_back:
-        whole.index_copy_(0, rows, part)
+            moved, squared = weight.index_select(0, rows), square.index_select(0, rows)
+            adam([(moved, gradient.values().contiguous(), torch.zeros_like(moved), squared)], 0.0)
+            weight.index_copy_(0, rows, moved)
+            square.index_copy_(0, rows, squared)
+        else:
+            dense.append((weight, gradient.contiguous(), mean, square))
+    if dense:
+        adam(dense, 0.9)
 
 
 def is_large(table: Tensor) -> bool:

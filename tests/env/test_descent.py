@@ -26,16 +26,19 @@ def test_it_equals_pytorchs_adam_under_the_documented_schedule():
     torch.testing.assert_close(ours, theirs)
 
 
-def test_a_large_table_moves_only_the_rows_of_a_batch_and_those_as_adam_would(monkeypatch):
-    start, ids, tables = Dice(0, "cpu").normals(9, 4), torch.tensor([[1, 7], [7, 2]]), []
-    for largest in (9, 8):
+def test_a_large_table_moves_a_rare_row_about_as_far_as_adam_would(monkeypatch):
+    def moves(largest):
         monkeypatch.setattr(descent, "_LARGE_TABLE", largest)
-        tables.append(start.clone().requires_grad_())
-        list(
-            descend(tables[-1:], lambda _: {"loss": rows_of(tables[-1], ids).sin().sum()}, 10, 0.1)
-        )
-    torch.testing.assert_close(*tables)
-    assert (tables[1] != start).any(dim=1).nonzero().ravel().tolist() == [1, 2, 7]
+        table = torch.zeros(3, 1, requires_grad=True)
+
+        def losses(done):  # row 0 is in every batch, row 1 in one of them, and row 2 in none
+            ids = [0, 1] if round(400 * done.item()) == 100 else [0]
+            return {"loss": rows_of(table, torch.tensor(ids)).sum()}
+
+        list(descend([table], losses, 400, 0.1))
+        return table.detach()
+
+    torch.testing.assert_close(moves(2), moves(3), rtol=0.05, atol=0)
 
 
 @pytest.mark.parametrize("kind", ["context", "paper"])
