@@ -48,7 +48,7 @@ def fit_context_model(
     # A user's own pairs would fill their table before most users had any.
     fitter.fit(name for name, family in FAMILIES.items() if not (family.others and family.personal))
     advance(0.4)
-    for name, terms in fitter.terms.items():
+    for name, terms in fitter.finished().items():
         weights[f"{name}: cells"], weights[f"{name}: values"] = terms.stored()
     weights["n_originals"] = np.array(training.n_items)
     return ContextModel(weights, training.item_ids, time.perf_counter() - start)

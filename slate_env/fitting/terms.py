@@ -77,7 +77,13 @@ class TermFitter:
     def __init__(self, training: Part, check: Part) -> None:
         self.training, self.check = training, check
         self.terms = {"position": empty_terms("position", training.logs)}
-        self._move(self.terms["position"], np.append(position_logits(training.logs.clicks), 0))
+        # Kept apart from the terms, whose prior would pull small logs towards a rate of a half.
+        self._usual = np.append(position_logits(training.logs.clicks), 0).astype(np.float32)
+        self._add(self.terms["position"], self._usual)
+
+    def finished(self) -> dict[str, Terms]:
+        self.terms["position"].values += self._usual
+        return self.terms
 
     def fit(self, names: Iterable[str]) -> None:
         """Try each of these families once, in order."""
@@ -98,16 +104,15 @@ class TermFitter:
         terms = self.terms.get(name) or empty_terms(name, self.training.logs)
         _, step, change = best_step(terms, self.training, self.check)
         gains = self.check.gains(change)
-        if gains.mean() < _LEAST_GAIN or not (
-            name in self.terms or clearly_positive(gains, self.check.logs)
-        ):
+        # Where items differ, the model should hold all that the plain table does.
+        admitted = name in self.terms or (name == "item × position" and "item" in self.terms)
+        if gains.mean() < _LEAST_GAIN or not (admitted or clearly_positive(gains, self.check.logs)):
             return False
         self.terms[name] = terms
-        self._move(terms, step)
+        terms.values += (step := step.astype(np.float32))
+        self._add(terms, step)
         return True
 
-    def _move(self, terms: Terms, step: Array) -> None:
-        step = step.astype(np.float32)
-        terms.values += step
+    def _add(self, terms: Terms, step: Array) -> None:
         for part in (self.training, self.check):
             terms.add_to(part.logits, part.logs.slates, part.logs.users, step)

@@ -13,7 +13,13 @@ from slate_env.checks import one_of, whole_number
 from slate_env.counting import renumber
 from slate_env.fitting.context import fit_context_model
 from slate_env.fitting.limits import limits_of, refuse_unusable, shown_items
-from slate_env.fitting.measures import Measures, measure, slate_losses, standard_error
+from slate_env.fitting.measures import (
+    Measures,
+    clearly_positive,
+    measure,
+    slate_losses,
+    standard_error,
+)
 from slate_env.fitting.paper import fit_paper_model
 from slate_env.fitting.splits import hold_out, split
 from slate_env.logs import Logs
@@ -42,6 +48,7 @@ class Fit:
     measures: dict[str, Measures]  # on the test: the model's, then the two tables'
     observed: float  # responses a slate in the test
     lead: tuple[float, float]  # the fall in log-loss from the better table, and its standard error
+    beats_position: bool  # whether it clearly knows more than each position's rate
     exploit: Exploit | None
     pairs_shown: int  # of user and item
 
@@ -54,6 +61,7 @@ class Fit:
             "observed": self.observed,
             "lead": self.lead[0],
             "lead_standard_error": self.lead[1],
+            "beats_position": self.beats_position,
             "parts": self.model.parts,
             "repeats": self.model.repeats,
             "candidates": sets and len(sets.items),
@@ -122,6 +130,7 @@ def fit_world(
         {name: measure(found, test.clicks) for name, found in chances.items()},
         float(test.clicks.sum() / len(test)),
         (float(gains.mean()), standard_error(gains, test)),
+        clearly_positive(others[-1] - ours, test),
         exploit,
         len((sets or shown_items(logs)).items),
     )

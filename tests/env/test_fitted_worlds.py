@@ -241,3 +241,15 @@ def test_the_default_model_beats_the_table_on_real_logs(real_data, tmp_path):
             "ignore",
             pairs,
         )
+
+
+def test_small_logs_of_noise_keep_their_own_rate_and_are_not_trusted():
+    rng, ratios, trusted = np.random.default_rng(0), [], 0
+    for _ in range(12):
+        logs = Logs(rng.integers(200, size=(400, 5)), rng.random((400, 5)) < 0.05)
+        fit = fit_world(logs, steps=2, exploit_check=False)
+        chances = fit.model.click_probs(rng.integers(200, size=(400, 5)), logs.users)
+        ratios.append(chances.mean() / logs.clicks.mean())
+        trusted += fit.beats_position
+    assert np.mean(ratios) == pytest.approx(1, abs=0.05) and max(ratios) < 1.2
+    assert trusted <= 2

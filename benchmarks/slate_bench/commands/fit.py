@@ -79,13 +79,11 @@ def _text(fit: "Fitted") -> str:
         for name, found in fit.measures.items()
     ]
     headings = "held out", "log-loss", "AUC", "calibration error", "responses a slate"
-    verdict = (
-        "better than" if lead > 2 * error else "worse than" if lead < -2 * error else "level with"
-    )
+    verdict = "ahead of" if lead > 2 * error else "behind" if lead < -2 * error else "level with"
     lines = [
         f"Slates: {training:,} to train on, {check:,} to stop early by, {test:,} held out.\n",
         text_table(headings, [*rows, ("observed", "", "", "", f"{fit.observed:.2f}")], range(1, 5)),
-        f"\nThe model is {verdict} the better table: its log-loss differs by {-lead:+z.4f} "
+        f"\nThe model is {verdict} the better table. Its lead in log-loss is {lead:+z.4f} "
         f"± {2 * error:.4f}.",
     ]
     if model.parts:
@@ -99,10 +97,15 @@ def _text(fit: "Fitted") -> str:
         )
     elif model.n_users > 1 and (share := fit.pairs_shown / model.n_users / model.n_items) < 0.5:
         lines.append(
-            f"The logs show {share:.2%} of the pairs of user and item, and the world answers for "
-            "all. If users can have only their own items, say --candidates yes."
+            f"Users saw {share:.2%} of the items on average, and any item can be shown to them. "
+            "To keep each to those that they saw, say --candidates yes."
         )
-    if fit.exploit:
+    if not fit.beats_position:
+        lines.append(
+            "It is not clearly ahead of position alone. These logs are too few to tell items "
+            "apart, so do not rank agents in this world."
+        )
+    elif fit.exploit:
         claimed, confirmed, logged = fit.exploit
         lines.append(
             "\nExploit check, by twins fitted to the two halves of the visits. Responses a slate:\n"
