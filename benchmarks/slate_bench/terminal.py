@@ -58,8 +58,8 @@ def csv_table(rows: Sequence[Mapping[str, Any]]) -> str:
     def cell(value: Any) -> Any:
         if isinstance(value, dict):
             return json.dumps(value)
-        # A spreadsheet would run text that starts like a formula.
-        is_formula = isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value)
+        # A spreadsheet would run text that starts like a formula. A negative id is none.
+        is_formula = isinstance(value, str) and re.match(r"(?!-\d+\Z)\s*[=+\-@]|[\t\r]", value)
         return f"'{value}" if is_formula else value
 
     writer = csv.writer(out := io.StringIO(), lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)

@@ -102,7 +102,7 @@ def test_the_overall_rank_needs_every_task(made_up):
 NAMES = [
     "=1+1",
     " @SUM(A1)",
-    "-2",
+    "-2+3",
     "a|b",
     "<b>x</b>",
     "[x](y) *z* `c`",
@@ -126,3 +126,15 @@ def test_a_name_stays_text(made_up, name):
 
 def test_a_name_cannot_steer_the_terminal(made_up):
     assert "a [2J b" in render(build(made_up("a\x1b[2J\nb", [5])))
+
+
+def test_ties_share_a_rank_and_a_tiny_significant_lead_shows_its_digits(made_up):
+    board = build(made_up("a", [5, 6]) + made_up("b", [5, 6]) + made_up("c", [4.999, 5.999]))
+    assert [row["rank"] for row in records(board)] == [s.rank for s in board.overall()] == [1, 1, 3]
+    assert "+0.001 ±" in render(board)
+
+
+@pytest.mark.parametrize(("score", "expected"), [(3, {0: 3, 1: 4}), (3.5, {0: 3.5})])
+def test_edited_code_is_joined_to_the_reference_only_if_their_runs_agree(made_up, score, expected):
+    own = made_up("ours", [score], code="edited"), made_up("mine", [5, 5])
+    assert rows(*own, reference=made_up("ours", [3, 4]))["ours"]["scores"] == expected

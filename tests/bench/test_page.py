@@ -49,6 +49,7 @@ def test_a_learning_curve_is_the_mean_of_runs_that_may_stop_at_different_steps(m
     board = build(made_up("a", {0: 5}, curve=CURVE) + made_up("a", {1: 9}, curve=longer))
     (line,) = figures.learning_curves(board.boards[0], figures.colours(board)).axes[0].lines
     assert line.get_xydata().tolist() == [[1, 3], [10, 6], [100, 7]]
+    assert line.axes.get_ylim() == pytest.approx((3, 7), abs=0.5)  # though its band is far wider
 
 
 def test_a_lone_agent_is_inside_the_cost_figure(made_up):

@@ -91,12 +91,12 @@ def notes(board: Board) -> list[str]:
             which = f"seed{'s' * (len(seeds) > 1)} {', '.join(seeds)}"
             lines.append(f"{place.row.agent} is unranked: it failed on {which} ({cause})")
     if any(place.row.flattered for place in board.places):
-        lines.append("This world is of the planner's own class of model. fit --model paper is not.")
+        lines.append("flattered: the planner learns the same kind of model as this world is.")
     shared = board.shared_seeds
     if any(place.rank and place.row.runs != len(shared) for place in board.places):
         lines.append(
-            "These agents ran different seeds, so their scores are not comparable. Ranks and leads "
-            "go by the seeds that neighbours share; --seeds fills in the rest."
+            "These agents ran different seeds, so compare them by rank and lead, which use the "
+            "seeds that neighbours share. run --seeds N adds more."
         )
     if board.definition.track == "session":
         lines.append(
@@ -118,7 +118,10 @@ def legend(leaderboard: Leaderboard) -> list[str]:
 def overall_title(group: str, leaderboard: Leaderboard) -> str:
     best = "myopic oracle" if group == "session" else "optimum"
     lacking = any(standing.rank is None for standing in leaderboard.overall())
-    return f"{group} (0 is uniform slates, 1 the {best}{'; a rank needs every task' * lacking})"
+    counts = sorted({len(board.shared_seeds) for board in leaderboard.boards})
+    seeds = " to ".join(dict.fromkeys(map(str, (counts[0], counts[-1]))))
+    scale = f"0 is uniform slates, 1 the {best}; shared seeds: {seeds}"
+    return f"{group} ({scale}{'; a rank needs every task' * lacking})"
 
 
 def overall(leaderboard: Leaderboard) -> tuple[list[str], list[list[Cell]]]:
@@ -145,5 +148,7 @@ def _with_interval(found: Estimate | None, spec: str) -> tuple[Cell, Cell]:
 def _lead(lead: Estimate | None, spec: str) -> Cell:
     if lead is None:
         return Cell(DASH)
+    if lead.excludes_zero and not float(format(lead.mean, spec).replace(",", "")):
+        spec = ".1g"
     margin = "" if lead.high is None else f" ±{lead.high - lead.mean:{spec}}"
     return Cell(f"{lead.mean:+z{spec}}{margin}{'*' if lead.excludes_zero else ''}", lead.mean)

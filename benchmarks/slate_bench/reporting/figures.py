@@ -82,7 +82,10 @@ def draw_curves(
         if len(band := _band(row, measure)):
             marker = "." if len(band) == 1 else ""
             axes.plot(band[:, 0], band[:, 1], color=colour, marker=marker, label=row.agent)
+            limits = axes.dataLim.frozen()
             axes.fill_between(*band[:, [0, 2, 3]].T, color=colour, alpha=0.15, linewidth=0)
+            if row.runs < 5:  # such a band is so wide that it would flatten the curves
+                axes.dataLim.set_points(limits.get_points())
             first_steps.append(band[0, 0])
         elif (final := row.average(measure)) is not None:
             axes.axhline(final, color=colour, linestyle="--", linewidth=1.2, label=row.agent)

@@ -83,9 +83,10 @@ class Leaderboard:
                 Standing(None, agent, mean, tasks, all(r.shipped for r in own.values()))
             )
         standings.sort(key=lambda s: (s.normalised is None, -(s.normalised or 0), s.agent))
+        means = [standing.normalised for standing in standings]
         return [
-            standing if standing.normalised is None else standing._replace(rank=rank)
-            for rank, standing in enumerate(standings, 1)
+            s if s.normalised is None else s._replace(rank=means.index(s.normalised) + 1)
+            for s in standings
         ]
 
 
@@ -98,9 +99,9 @@ def build(results: Sequence[Result], reference: Iterable[Result] = ()) -> Leader
     comparable = [r for r in reference if r.run.seed in seeds.get(_task_key(r.run), ())]
     for key, row in _rows(comparable)[0].items():
         own = rows.setdefault(key, Row(row.agent, row.results, shipped=True))
-        if own.run.version() == row.run.version():  # the user has rerun some of its seeds
+        if _behave_alike(own, row):  # the user has rerun some of its seeds
             by_seed = {result.run.seed: result for result in (*row.results, *own.results)}
-            own.results = [by_seed[seed] for seed in sorted(by_seed)]
+            rows[key] = Row(own.agent, [by_seed[seed] for seed in sorted(by_seed)], own.shipped)
 
     namesakes = Counter(agent for agent, _ in {(key.agent, key.target) for key in rows})
     by_task = defaultdict(list)
@@ -112,6 +113,15 @@ def build(results: Sequence[Result], reference: Iterable[Result] = ()) -> Leader
     tasks = sorted(by_task, key=lambda task: (order.get(task[0], len(order)), task))
     names = Counter(name for name, _ in tasks)  # a model that was fitted again keeps its name
     return Leaderboard([_board(by_task[task], names[task[0]] == 1) for task in tasks], superseded)
+
+
+def _behave_alike(own: Row, shipped: Row) -> bool:
+    """An edit that changes no number still changes the version."""
+    merits = [
+        (s.merit, shipped.by_seed[i].merit) for i, s in own.by_seed.items() if i in shipped.by_seed
+    ]
+    agree = bool(merits) and all(mine == theirs for mine, theirs in merits)
+    return agree or own.run.version() == shipped.run.version()
 
 
 class _Key(NamedTuple):
@@ -156,9 +166,11 @@ def _board(rows: list[Row], unique: bool) -> Board:
 
     ranked = sorted((row for row in rows if row.ranked), key=functools.cmp_to_key(behind))
     places = [Place(None, row) for row in rows if row.sees_world]
-    for rank, (row, following) in enumerate(itertools.pairwise(ranked), 1):
-        places.append(Place(rank, row, row.lead_over(following), following.agent))
-    places += [Place(len(ranked), last) for last in ranked[-1:]]
+    rank = 1
+    for count, (row, following) in enumerate(itertools.zip_longest(ranked, ranked[1:]), 1):
+        lead = row.lead_over(following) if following else None
+        places.append(Place(rank, row, lead, following.agent if following else None))
+        rank = rank if lead and lead.mean == 0 else count + 1
     places += [Place(None, row) for row in rows if not row.ranked and not row.sees_world]
     run = rows[0].run
     current = TASKS[run.task] == run.definition if run.task in TASKS else unique
