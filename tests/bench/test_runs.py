@@ -137,7 +137,7 @@ def test_speed_at_scale_agrees_with_faiss(desk):
     [
         ("environments", ["Vec", "batch 17"], "µs a slate", 3),
         ("agents", ["position-t", "n = 7"], "training, s", 2),
-        ("commands", ["import-slates", "n = 7"], "seconds", 1),
+        ("commands", ["similar", "k = 3"], "seconds", 1),
     ],
 )
 def test_speed_times_what_is_asked_for(part, only, measure, rows, capsys):

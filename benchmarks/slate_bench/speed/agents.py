@@ -5,8 +5,6 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-import gymnasium as gym
-
 import slate_env
 from slate_agents import Agent, Problem, agent_class
 from slate_agents.problem import TooLargeError
@@ -14,10 +12,11 @@ from slate_agents.registry import AGENTS
 from slate_bench.repeatable import repeatable
 from slate_bench.speed.cases import Case
 from slate_bench.speed.process import empty_cache, forget_peak, peak_megabytes
-from slate_bench.speed.sizes import MORE_DATA, WORLDS, Grids, Size, chosen, enter
+from slate_bench.speed.sizes import MORE_DATA, WORLDS, Grids, Size, chosen, enter, require_known
 from slate_bench.terminal import say
 from slate_env import streams
 from slate_env.arrays import Array
+from slate_env.envs.vector import SlateVectorEnv
 
 _SLATES, _INTERACTIONS = 100_000, 1000  # usually
 _STEPS = 100  # of gradient descent, wherever a setting counts them
@@ -29,12 +28,16 @@ _IDS = {"assortment": "SlateAssortment-v0", "session": "SlateSession-v0"}
 def measure(seconds: float, only: Sequence[str] = (), device: str = "cpu") -> Grids:
     grids: Grids = {}
     sizes = WORLDS | MORE_DATA
-    for name in chosen((name for name in AGENTS if name != "oracle"), only):
+    names = [name for name in AGENTS if name != "oracle"]
+    require_known(only, [*sizes, *names])
+    for name in chosen(names, only):
         tracks = ("offline", "online") if name == "planner" else AGENTS[name].tracks[:1]
         for track in tracks:
             row = name if len(tracks) == 1 else f"{name}, {track}"
             time_agent(name, track, Size(data=0.1), 0, device)  # loads its kernels
             for title in chosen(sizes, only):
+                if track == "session" and sizes[title].n_users > 1:
+                    continue  # a session's users have no ids
                 say(f"{row}, {title}")
                 figures = time_agent(name, track, sizes[title], seconds, device)
                 enter(grids, row, title, dict(zip(_MEASURES, figures, strict=True)))
@@ -42,9 +45,7 @@ def measure(seconds: float, only: Sequence[str] = (), device: str = "cpu") -> Gr
 
 
 def time_agent(name: str, track: str, size: Size, seconds: float, device: str) -> list[Any]:
-    env_id = _IDS.get(track, "SlateSim-v0")
-    if size.n_users > 1 and track != "assortment":  # a session has no ids of users
-        env_id = "SlateSimPersonal-v0"
+    env_id = _IDS.get(track, "SlateSimPersonal-v0" if size.n_users > 1 else "SlateSim-v0")
     arguments: dict[str, Any] = size.of_world(size.n_users > 1)
     world, cls = slate_env.make_world(env_id, **arguments), agent_class(name)
     budget = round(size.data * (_SLATES if track == "offline" else _INTERACTIONS))
@@ -61,7 +62,7 @@ def time_agent(name: str, track: str, size: Size, seconds: float, device: str) -
         if logs:
             agent.fit(logs)
         else:
-            agent.learn(gym.make_vec(env_id, agent.num_envs, **arguments))
+            agent.learn(SlateVectorEnv(lambda: world, agent.num_envs))
         agent.act(seen[:1])  # some put off their work until they are asked
         training = time.perf_counter() - start
         one = Case(lambda: agent.act(seen[:1]), 1).rate(seconds)

@@ -10,9 +10,10 @@ import polars as pl
 from msgspec.structs import replace
 
 import slate_env
+from slate_bench.errors import UsageError
 from slate_bench.reference import reference_results
 from slate_bench.speed.process import empty_cache, in_new_process
-from slate_bench.speed.sizes import MORE_DATA, WORLDS, Grids, Size, chosen, enter
+from slate_bench.speed.sizes import MORE_DATA, WORLDS, Grids, Size, chosen, enter, require_known
 from slate_bench.terminal import say
 
 _SLATES = 20_000  # usually
@@ -20,7 +21,6 @@ _MAIN = """
 from slate_bench.__main__ import main
 figures["status"] = main()
 """
-# Each reads what those above it wrote.
 _ON_FILES = {
     "import-slates": "import-slates pages.csv",
     "import-sessions": "import-sessions pages.csv --session page --bought click"
@@ -46,24 +46,38 @@ _ONCE = {
     "report of 10,000 runs": "report many",
     "report of 10,000 runs, HTML": "report many --format html",
 }
+_READS = {  # what these others wrote
+    "similar": ["embed"],
+    "recommend": ["import-slates"],
+    "fit": ["import-slates"],
+    "run on that model": ["import-slates", "fit"],
+    "check": ["run, 20 seeds"],
+}
 
 
 def measure(only: Sequence[str] = ()) -> Grids:
     """Memory is that of the command's own process, without its workers."""
     grids: Grids = {}
     sizes, rows = WORLDS | MORE_DATA, chosen(_ON_FILES | _ONCE, only)
+    require_known(only, [*sizes, *_ON_FILES, *_ONCE])
     for title in chosen(sizes, only):
-        commands = _ON_FILES | _ONCE if title == "usual" else _ON_FILES
+        commands, size = _ON_FILES | _ONCE if title == "usual" else _ON_FILES, sizes[title]
+        needed = {*rows, *(earlier for row in rows for earlier in _READS.get(row, ()))}
         with tempfile.TemporaryDirectory() as folder, chdir(folder), empty_cache():
-            item = _write_pages(sizes[title])
-            for row in filter(rows.__contains__, commands):
+            item = _write_pages(size)
+            for row in filter(needed.__contains__, commands):
+                if size.slate_size == 1 and row in ("embed", "similar"):
+                    continue  # a lone click has no context
                 say(f"{row}, {title}")
                 if "many" in commands[row]:
                     _write_runs(Path("many"))
-                words = commands[row].format(k=sizes[title].slate_size, item=item).split()
+                words = commands[row].format(k=size.slate_size, item=item).split()
                 found = in_new_process(_MAIN, *words, times=1)
-                figures = {"seconds": found["seconds"], "peak MB": found["megabytes"]}
-                enter(grids, row, title, dict.fromkeys(figures) if found["status"] else figures)
+                if found["status"]:
+                    raise UsageError(f"{row} failed at the size {title!r}")
+                if row in rows:
+                    figures = {"seconds": found["seconds"], "peak MB": found["megabytes"]}
+                    enter(grids, row, title, figures)
     return grids
 
 

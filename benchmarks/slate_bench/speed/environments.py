@@ -1,7 +1,6 @@
 """Each environment, by each way of calling it, at each size."""
 
 import functools
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ import gymnasium as gym
 
 from slate_bench.speed import cases
 from slate_bench.speed.cases import Case
-from slate_bench.speed.sizes import BATCHES, WORLDS, Grids, Size, chosen, enter
+from slate_bench.speed.sizes import BATCHES, WORLDS, Grids, Size, chosen, enter, require_known
 from slate_env import OneStepWorld, bridges
 
 _IDS = ("Sim", "SimPersonal", "Response", "Assortment", "Session")
@@ -23,17 +22,22 @@ _Timed = tuple[str, str, Callable[[], Case]]  # what is measured, on what, and i
 def measure(seconds: float, only: Sequence[str] = ()) -> Grids:
     grids: Grids = {}
     sizes = WORLDS | BATCHES
+    names = [row for _, row, _ in _cases(Size())]
+    require_known(only, [*sizes, *names])
+    rows = chosen(names, only)
     for title in chosen(sizes, only):
-        size = sizes[title]
-        ids = _WITH_USERS if size.n_users > 1 else _IDS
-        found = [*itertools.chain(*(_of_id(name, size) for name in ids)), *_of_wrappers(size)]
-        rows = chosen((row for _, row, _ in found), only)
-        for unit, row, make in found:
+        for unit, row, make in _cases(sizes[title]):
             if row in rows and (title not in BATCHES or "batch" in row):
                 (case := make()).work()
                 scale = 1e6 if unit == _PER_SLATE else 1e3
                 enter(grids, row, title, {unit: scale / case.rate(seconds)})
     return grids
+
+
+def _cases(size: Size) -> Iterator[_Timed]:
+    for name in _WITH_USERS if size.n_users > 1 else _IDS:
+        yield from _of_id(name, size)
+    yield from _of_wrappers(size)
 
 
 def _of_id(name: str, size: Size) -> Iterator[_Timed]:

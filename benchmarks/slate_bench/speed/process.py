@@ -1,5 +1,7 @@
 """The time and memory of a process."""
 
+import ctypes
+import gc
 import json
 import math
 import os
@@ -32,7 +34,9 @@ def peak_megabytes() -> float:
 
 def forget_peak() -> float:
     """Start the peak again from the memory that is in use, and return that."""
-    with suppress(OSError):
+    gc.collect()
+    with suppress(OSError, AttributeError, TypeError):  # off Linux, or without glibc
+        ctypes.CDLL(None).malloc_trim(0)  # or freed memory would hide the next peak
         Path("/proc/self/clear_refs").write_text("5")
     return peak_megabytes()
 

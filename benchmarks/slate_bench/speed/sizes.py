@@ -1,10 +1,11 @@
 """The sizes that everything is timed at: the usual one, and one change to it at a time."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from slate_bench.errors import UsageError
 from slate_bench.terminal import text_table
 
 # By what is measured, what it is measured on, and the size. None is a size that was refused.
@@ -33,10 +34,18 @@ BATCHES = {f"batch {count:,}": Size(batch=count) for count in (1, 17, 100_000)}
 MORE_DATA = {"10 × data": Size(data=10)}
 
 
-def chosen(names: Iterable[str], wanted: Iterable[str]) -> list[str]:
-    """The names that hold one of the wanted texts, or all where none does."""
+def require_known(wanted: Iterable[str], names: Iterable[str]) -> None:
     names = list(names)
-    return [name for name in names if any(text in name for text in wanted)] or names
+    for text in wanted:
+        if not any(text in name for name in names):
+            raise UsageError(f"--only {text!r} is part of none of these: {'; '.join(names)}")
+
+
+def chosen(names: Iterable[str], wanted: Sequence[str]) -> list[str]:
+    """The names that are one of the wanted texts, or else hold it; or all where none does."""
+    names = list(names)
+    parts = [text for text in wanted if text not in names]
+    return [n for n in names if n in wanted or any(text in n for text in parts)] or names
 
 
 def enter(grids: Grids, row: str, size: str, figures: Mapping[str, float | None]) -> None:
