@@ -33,6 +33,8 @@ def writable(path: PathLike) -> Path:
     if os.path.lexists(real) and not real.is_file():
         what = "a folder" if real.is_dir() else "not a plain file"
         raise OSError(f"cannot write {path}: it is {what}")
+    if real.exists() and not os.access(real, os.W_OK):
+        raise OSError(f"cannot write {path}: it is read-only")
     folder = next(parent for parent in real.parents if os.path.lexists(parent))
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise OSError(f"cannot write {path}: {folder} is not a folder that you may write to")
@@ -122,7 +124,10 @@ class Format:
         """A safetensors file, whole or not at all."""
         from safetensors.numpy import save
 
-        ordered = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+        ordered = {
+            name: np.asarray(array, array.dtype.newbyteorder("="), "C")
+            for name, array in arrays.items()
+        }
         with written_whole(path) as scratch:
             scratch.write_bytes(save(ordered, self.to_metadata(fields, ordered)))
 

@@ -1,5 +1,6 @@
 """The gate between callers' arrays of ids and the kernels, which check no bounds."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ def as_ids(values: ArrayLike, count: int, what: str) -> Ids:
     if ids.dtype == object:  # such as a data frame's column of lists
         ids = _as_array(ids.tolist(), what)
     if ids.dtype.kind not in "iuf":
-        odd = (v for v in ids.ravel().tolist() if type(v) is not int or not 0 <= v < count)
+        odd = (v for v in ids.ravel().tolist() if not _is_id(v, count))
         raise _refusal(what, count, f"{next(odd, 'nothing')!r} in an array of type {ids.dtype}")
     good = (ids >= 0) & (ids < (np.float64(count) if ids.dtype.kind == "f" else count))
     if ids.dtype.kind == "f":
@@ -39,6 +40,8 @@ def _as_array(values: Any, what: str) -> Array:
         return np.asarray(values)
     except ValueError:
         raise ValueError(f"{what}s must form an array with rows of one length") from None
+    except RuntimeError:  # a list of tensors that need gradients
+        return np.array([_as_array(value, what) for value in values])
 
 
 def as_texts(values: ArrayLike | None) -> Array | None:
@@ -63,6 +66,10 @@ def as_slates(values: ArrayLike, n_items: int, shape: tuple[int, ...]) -> Ids:
     if slates.shape != shape:
         raise ValueError(f"expected item ids of shape {shape}, got shape {slates.shape}")
     return slates
+
+
+def _is_id(value: Any, count: int) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < count
 
 
 def _refusal(what: str, count: int, found: str) -> ValueError:

@@ -18,7 +18,7 @@ def register(env_id: str, world: "str | Callable[..., World]") -> None:
         entry_point="slate_env.envs.single:SlateEnv",
         vector_entry_point="slate_env.envs.vector:SlateVectorEnv",
         kwargs={"world": world},
-        # These wrappers would add an eighth to each step, for checks that the environment makes.
+        # These wrappers would add an eighth to each step, and `step` makes its own checks.
         order_enforce=False,
         disable_env_checker=True,
     )

@@ -44,8 +44,7 @@ class PositionThompson(OnlineAgent):
         problem = self.problem
         rows, n = problem.n_users * problem.slate_size, problem.n_items
         least = n if problem.candidates else min(n, _SPARE + problem.slate_size)
-        what = "position-thompson has a cell for each user, position and item"
-        refuse_above(_MOST_CELLS, rows * least, what, "Use planner")
+        _require_room(rows * least)
         width = max(min(n, _FIRST_WIDTH, _MOST_CELLS // rows), least)
         self.items = np.arange(n) if width == n else self.rng.permutation(n)  # of the columns
         self.clicks = self.skips = np.empty((problem.n_users, problem.slate_size, 0))
@@ -81,11 +80,15 @@ class PositionThompson(OnlineAgent):
             cells = *np.indices(stand_ins.shape), stand_ins
             best = betaincinv(*prior, self.rng.random(stand_ins.shape) ** (1 / left_out))
             rates[cells] = np.maximum(rates[cells], best * unseen[cells])
-            if unseen.sum(axis=2).min() < _SPARE and 2 * self.clicks.size <= _MOST_CELLS:
-                self._widen(min(rates.shape[2], left_out))
+            if (spare := unseen.sum(axis=2).min()) < _SPARE:
+                width, rows = self.clicks.shape[2], self.clicks[..., 0].size
+                _require_room(rows * (width + (spare == 0)))
+                self._widen(min(width, self.problem.n_items - width, _MOST_CELLS // rows - width))
         return rates
 
     def _widen(self, columns: int) -> None:
+        if not columns:
+            return
         more, settings = ((0, 0), (0, 0), (0, columns)), self.settings
         self.clicks = np.pad(self.clicks, more, constant_values=settings.prior_clicks)
         self.skips = np.pad(self.skips, more, constant_values=settings.prior_skips)
@@ -99,3 +102,8 @@ class PositionThompson(OnlineAgent):
             rates = np.where(candidates.allow(everything, users)[:, None], rates, -1)
         k, repeats = self.problem.slate_size, self.problem.repeats
         return in_turn(lambda above: rates[:, above.shape[1]], len(users), k, repeats)
+
+
+def _require_room(cells: int) -> None:
+    what = "position-thompson has a cell for each user, position and item that it has tried"
+    refuse_above(_MOST_CELLS, cells, what, "Use planner")

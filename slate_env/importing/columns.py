@@ -59,11 +59,12 @@ class Roles:
 
     def assign(self, header: Sequence[str], where: str) -> dict[str, int]:
         """Each role's column, or a ValueError that starts with `where`."""
-        for role in self.missing(header):
+        if missing := self.missing(header):
             names = ", ".join(repr(name.strip()[:40]) for name in header[:30])
-            if self.named.get(role):
-                raise ValueError(f"{where} has no column {self.named[role]!r} among {names}")
-            raise ValueError(f"{where} has no {role} column among {names}: name it with --{role}")
+            for name in filter(None, map(self.named.get, missing)):
+                raise ValueError(f"{where} has no column {name!r} among {names}")
+            roles, options = " or ".join(missing), " ".join(f"--{role} NAME" for role in missing)
+            raise ValueError(f"{where} has no {roles} column among {names}: say {options}")
         found = self.find(header)
         for role, columns in found.items():
             if len(columns) > 1:

@@ -58,6 +58,9 @@ def import_sessions(
     account.add("dropped: repeat clicks on an item in a visit", len(first) - len(rows))
     whole = in_whole_runs(found.visits[rows], k)
     account.add(f"dropped: clicks left over from groups of {k}", len(rows) - whole.sum())
+    if k > 2 and 2 * whole.sum() < len(rows):
+        pairs = in_whole_runs(found.visits[rows], 2)
+        account.add("with --slate-size 2, that would be", len(rows) - pairs.sum())
     slates = rows[whole].reshape(-1, k)
     account.add("slates cut", len(slates))
 

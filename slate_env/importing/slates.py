@@ -105,7 +105,7 @@ def _advice(slates: Ids, places: Ids, n_uneven: int) -> str:
     k = int(np.argmax(kept := reaching * np.arange(1, len(reaching) + 1))) + 1
     cause = "If the file is not cut off," if n_uneven == 1 else f"{n_uneven:,} slates do not, so"
     return (
-        f"{cause} say --slate-size K: it keeps the top K of each slate, and drops those that lack "
-        f"any. Slates have {lengths.min()} to {lengths.max()} rows, and K = {k} keeps the most "
-        f"rows: {kept[k - 1] / len(places):.0%}"
+        f"{cause} say --slate-size {k}: it keeps the top {k} of each slate, and drops those that "
+        f"lack any. Slates have {lengths.min()} to {lengths.max()} rows, and that size keeps the "
+        f"most rows: {kept[k - 1] / len(places):.0%}"
     )

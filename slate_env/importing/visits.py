@@ -84,7 +84,7 @@ def _refuse_shown_items(table: Table) -> None:
         raise ValueError(
             f"{table.source.name} has the columns {position!r} and {click!r}, so its rows seem to "
             "be shown items, which import-slates reads. If each row is a click, name the column of "
-            'purchases with --bought, or say --bought ""'
+            'purchases with --bought; embed also takes --bought "" for none'
         )
 
 

@@ -109,7 +109,8 @@ class OneStepWorld(World):
         """The (B, k) click probabilities of (B, k) slates. `users` is (B,), or one id for all."""
         slates = as_ids(slates, self.n_items, "item id")
         if slates.ndim != 2 or slates.shape[1] != self.slate_size:
-            raise ValueError(f"slates must have shape (B, {self.slate_size}), got {slates.shape}")
+            shape, hint = f"(B, {self.slate_size})", ": pass one as [slate]" * (slates.ndim == 1)
+            raise ValueError(f"slates must have shape {shape}, got {slates.shape}{hint}")
         if users is None and self.n_users > 1:
             raise ValueError(f"this world has {self.n_users:,} users: pass users=, one per slate")
         users = as_ids(0 if users is None else users, self.n_users, "user id")

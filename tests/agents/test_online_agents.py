@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from slate_agents import Agent, Problem, agent_class
+from slate_agents import Agent, Problem, agent_class, position_thompson
 from slate_env import OneStepWorld, make_world
 from slate_env.candidates import Candidates
 from slate_env.envs.vector import SlateVectorEnv
@@ -150,11 +150,16 @@ def test_epochs_give_unbiased_preferences_whatever_the_set():
     np.testing.assert_allclose(agent.hopes(np.array([0])), means + np.sqrt(means * widths) + widths)
 
 
-def test_thompson_sampling_reaches_items_that_had_no_column_at_first():
+def test_thompson_sampling_reaches_items_that_had_no_column_or_says_that_it_cannot(monkeypatch):
     class Needles(OneStepWorld):
         def _click_probs(self, slates, users):
-            return (slates % 2500 == 7) * 1.0
+            return (slates % 500 == 7) * 1.0
 
-    agent = trained("position-thompson", world := Needles(100_000, 2), 12_000, num_envs=64)
-    assert world.expected_reward(agent.act([0])) == 2
-    assert 1024 < agent.clicks.shape[2] < 20_000
+    monkeypatch.setattr(position_thompson, "_FIRST_WIDTH", 40)
+    agent = trained("position-thompson", world := Needles(100_000, 2, repeats="ignore"), 3000)
+    ((first, second),) = agent.act([0])
+    assert (first % 500, second % 500, first != second) == (7, 7, True)
+    assert 40 < agent.clicks.shape[2] < 6000
+    monkeypatch.setattr(position_thompson, "_MOST_CELLS", 100)
+    with pytest.raises(ValueError, match="102 here, and its limit is 100"):
+        trained("position-thompson", world, 3000)

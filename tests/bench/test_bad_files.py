@@ -161,6 +161,7 @@ def test_a_damaged_study_is_named_and_its_runs_are_kept(desk):
         ("fit logs.parquet --out other.parquet", "end it in .safetensors"),
         ("fit logs.parquet --seed 99999999999999999999", "seed must be"),
         ("embed pages.csv --map map.bmp", "'.png', '.svg', '.pdf'"),
+        ("speed agents --only pop", "'pop' is part of none of these"),
         ("figures --seeds 0", "--seeds must be"),
         ("run --agent latin.py:Mine", "latin.py is not Python code in UTF-8"),
     ],

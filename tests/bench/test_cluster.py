@@ -78,4 +78,4 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_scores(desk, cluster):
     here = slate_bench.fitted_task(desk.folder / "m.safetensors", budget=999)
     expected = slate_bench.evaluate("position-table", here, 1).mean
     assert desk.report("fitted")["position-table"]["mean"] == expected
-    assert len(list(survivors_folder.rglob(f"*-{here.definition.arguments['model']}"))) == 1
+    assert not list(survivors_folder.rglob(f"*-{here.definition.arguments['model']}"))

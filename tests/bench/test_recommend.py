@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +15,12 @@ def test_each_user_gets_a_slate_in_the_logs_own_ids(desk):
     rng, items = np.random.default_rng(0), ["007", "7", "=a", "b\x1b[2J"]
     slates, users = np.argsort(rng.random((9000, 4)))[:, :2], rng.integers(2, size=9000)
     clicks = rng.random(slates.shape) < np.where(slates // 2 == users[:, None], 0.7, 0.1)
-    logs = Logs(slates, clicks, users=users, item_ids=items, user_ids=["ann", "01"])
+    logs = Logs(slates, clicks, users=users, item_ids=items, user_ids=["ann", "-01"])
     logs.save(desk.folder / "logs.parquet")
     rows = json.loads(desk.here("recommend logs.parquet --format json").stdout)
     assert [(row["user"], sorted(row["slate"])) for row in rows] == [
         ("ann", items[:2]),
-        ("01", items[2:]),
+        ("-01", items[2:]),
     ]
     for row in rows:
         assert list(row) == ["user", "slate", "estimate", "ci_low", "ci_high"]
@@ -31,6 +32,10 @@ def test_each_user_gets_a_slate_in_the_logs_own_ids(desk):
     assert f"{clicks[users == 0].sum(axis=1).mean():.3g}" in table  # as logged
     _, second = csv.DictReader(desk.here("recommend logs.parquet --format csv").stdout.splitlines())
     assert {second["item_1"], second["item_2"]} == {"'=a", items[3]}
+    assert second["user"] == "-01"
+    assert "?" not in table
+    Logs(slates[:400], rng.random((400, 2)) < 0.1).save(desk.folder / "noise.parquet")
+    assert re.search(r"\nall +\?.*do not show", desk.here("recommend noise.parquet").stdout, re.S)
     logs[:5].save(desk.folder / "few.parquet")
     (line,) = desk.here("recommend few.parquet", status=2).stderr.splitlines()
     assert "too few slates" in line

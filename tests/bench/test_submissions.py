@@ -1,8 +1,10 @@
 """The shipped reference results, and the check of results that others send."""
 
 import json
+import os
 
 import pytest
+from llvmlite.binding import get_host_cpu_name
 
 import slate_bench
 from slate_agents import agent_class
@@ -45,8 +47,9 @@ def test_a_rerun_agrees_with_the_reference(shipped, agent):
 @pytest.mark.parametrize("agent", [name for name in SUITE.agents if name not in EXACT])
 def test_a_neural_agents_rerun_agrees_on_the_same_kind_of_machine(shipped, agent):
     first = shipped["sim-100-scarce", agent].results[0]
-    if any(first.machine[fact] != describe_machine()[fact] for fact in ("cpu", "torch")):
-        pytest.skip("networks train differently on another processor or PyTorch")
+    processor = os.environ.get("NUMBA_CPU_NAME") or get_host_cpu_name()
+    if (processor, describe_machine()["torch"]) != ("znver3", first.machine["torch"]):
+        pytest.skip("needs the reference results' arithmetic: see docs/submitting.md")
     again = slate_bench.evaluate(agent, "sim-100-scarce", seeds=1).by_seed[0]
     assert (again.score, again.curve) == (first.scores.score, first.scores.curve)
 

@@ -162,6 +162,7 @@ def test_one_slate_is_one_episode_but_in_a_session(env_id):
         lambda a: a.astype(object),
         lambda a: np.frombuffer(a.tobytes(), a.dtype),  # read-only
         lambda a: torch.tensor(a, dtype=torch.bfloat16, requires_grad=True),
+        lambda a: list(torch.tensor(a, dtype=torch.float32, requires_grad=True)),
     ],
 )
 def test_any_form_of_a_slate_is_the_same_slate(env_id, form):
@@ -185,7 +186,7 @@ def test_any_form_of_a_slate_is_the_same_slate(env_id, form):
         (["0", "1"], "got '0'"),
         ([True, False], "got True"),
         (None, "got None"),
-        ([0, None], "got None"),
+        ([0.0, None], "got None"),
         (np.ma.array([0, 1], mask=[0, 1]), "masked"),
         ([0, [1, 2]], "rows of one length"),
         ([0, 1, 2], r"shape \(2,\), got shape \(3,\)"),

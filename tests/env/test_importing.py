@@ -361,5 +361,5 @@ def test_shown_items_are_not_taken_for_clicks_unless_the_user_says_so(tmp_path):
 
 def test_uneven_slates_get_the_size_that_keeps_most_rows(tmp_path):
     rows = [[s, p, "a", 0] for s, size in enumerate([2, 3, 3, 3, 5]) for p in range(size)]
-    with pytest.raises(ValueError, match="2 to 5 rows, and K = 3 keeps the most rows: 75%"):
+    with pytest.raises(ValueError, match=r"--slate-size 3: .* 2 to 5 rows, .* the most rows: 75%"):
         import_slates(written(tmp_path, text([["slate", "position", "item", "click"], *rows])))

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from slate_env import Logs
 
 _NAMED = 2  # users in a row of the table
+_DOUBT = "\n\n?: the logs do not show that this slate does better than the logged ones."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,11 +66,15 @@ def _table(found: "list[Recommendation]", logs: "Logs") -> str:
     for user, (_, slate, *figures) in enumerate(found):
         answers.setdefault((", ".join(map(str, slate)), *figures), []).append(user)
     shown, responses = (np.bincount(logs.users, x, len(found)) for x in (None, logs.clicks.sum(1)))
-    rows = []
+    rows, doubtful = [], False
     for (slate, mean, low, high), users in answers.items():
         who = ", ".join(str(found[user].user) or "(none)" for user in users[:_NAMED])
         who += f" and {len(users) - _NAMED:,} more" * (len(users) > _NAMED)
-        logged = f"{responses[users].sum() / count:.3g}" if (count := shown[users].sum()) else "–"
-        rows.append((who, f"{mean:g}", f"{low:g} to {high:g}", logged, slate))
+        who = "all" if logs.n_users == 1 and logs.user_ids is None else who
+        logged = responses[users].sum() / count if (count := shown[users].sum()) else None
+        mark = "?" if logged is not None and low <= logged else ""
+        doubtful |= bool(mark)
+        as_logged = "–" if logged is None else f"{logged:.3g}"
+        rows.append((who, f"{mark}{mean:g}", f"{low:g} to {high:g}", as_logged, slate))
     headings = "users", "responses", "95% interval", "as logged", "slate"
-    return text_table(headings, rows, right=(1, 2, 3))
+    return text_table(headings, rows, right=(1, 2, 3)) + _DOUBT * doubtful

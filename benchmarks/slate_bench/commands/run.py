@@ -95,7 +95,8 @@ class Run(ModelOptions, RunOptions):
         if failed:
             say(f"{failed} of {len(results)} runs failed; the same command tries them again")
         else:
-            report = f"report {shlex.quote(str(self.out))}{' --with-reference' * bool(named)}"
+            among = " --with-reference" * (bool(named) and results[0].run.task in TASKS)
+            report = f"report {shlex.quote(str(self.out))}{among}"
             say(f"For a page with curves: slate-bench {report} --format html > leaderboard.html")
         return 1 if failed else 0
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from distributed import Client, KilledWorker, UploadFile, get_worker
+from distributed import Client, KilledWorker, UploadFile, Worker, get_worker
 
 from slate_bench.entries import Entry
 from slate_bench.errors import AgentError, UsageError
@@ -45,7 +45,7 @@ class Cluster(Executor):
         names = {content: f"{self._client.id}-{content}" for content in job.files}
         for content, name in names.items():
             if name not in self._uploads:
-                plugin = UploadFile(job.files[content], load=False)
+                plugin = _Loan(job.files[content], load=False)
                 plugin.filename = name
                 self._client.register_plugin(plugin, name)  # which reaches later workers too
                 self._uploads.add(name)
@@ -67,6 +67,13 @@ class Cluster(Executor):
         # As a partial, the arguments are opaque to Dask, which would search them for its own keys.
         future: Future[Any] = self._executor.submit(functools.partial(function, *arguments))
         return future
+
+
+class _Loan(UploadFile):
+    """A file that workers keep until the command ends."""
+
+    def teardown(self, worker: Worker) -> None:
+        Path(worker.local_directory, self.filename).unlink(missing_ok=True)
 
 
 _CLUSTER_POOL = Pool()  # the processes of a Dask worker; they end when it does
