@@ -18,7 +18,11 @@ def renumber(ids: Ids, count: int) -> tuple[Ids, Ids]:
         return np.unique(ids, return_inverse=True)
     seen = np.zeros(count, np.bool_)
     seen[ids] = True
-    return np.flatnonzero(seen), ids if seen.all() else (np.cumsum(seen) - 1)[ids]
+    if len(distinct := np.flatnonzero(seen)) == count:
+        return distinct, ids
+    places = np.empty(count, np.int64)
+    places[distinct] = np.arange(len(distinct))
+    return distinct, places[ids]
 
 
 def groups(ids: Ids) -> Iterator[tuple[int, Ids]]:

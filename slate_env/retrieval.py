@@ -105,7 +105,10 @@ class Retrieval:
     def _neighbours(self, queries: Array, count: int) -> Ids:
         tree, order = self._tree
         points = directions(np.nan_to_num(queries.astype(float)))
-        found: Ids = order[tree.query(points, np.arange(count) + 1)[1]]
+        # Queries that lie near each other go together, while their leaves are in cache.
+        turns = type(tree)(points, 1).indices if len(points) > 256 else slice(None)
+        found = np.empty((len(points), count), np.int64)
+        found[turns] = order[tree.query(points[turns], np.arange(count) + 1)[1]]
         return found
 
     def _nearest(self, queries: Array, excluded: Ids) -> Ids:

@@ -98,10 +98,9 @@ class Table:
 
     def days(self, order: times.DateOrder | None) -> list[Floats]:
         """The readings of the date column, where the times are bare numbers that may lack it."""
-        is_number = (
-            pl.select(times.as_number(pl.lit(self._first(pl.col("time"))))).item() is not None
-        )
-        if not is_number or self.source.columns.get("date") in (None, self.source.columns["time"]):
+        if self.source.columns.get("date") in (None, self.source.columns["time"]):
+            return []
+        if pl.select(times.as_number(pl.lit(self._first(pl.col("time"))))).item() is None:
             return []
         codes, texts = coded(self.categories("date"))
         found = [texts.cast(float, strict=False)]
