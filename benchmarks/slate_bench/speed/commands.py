@@ -1,5 +1,6 @@
 """Each command, from its start to its end, on files of each size."""
 
+import shutil
 import tempfile
 from collections.abc import Sequence
 from contextlib import chdir
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 import slate_env
 from slate_bench.errors import UsageError
 from slate_bench.reference import reference_results
+from slate_bench.speed import busy
 from slate_bench.speed.process import empty_cache, in_new_process
 from slate_bench.speed.sizes import MORE_DATA, WORLDS, Grids, Size, chosen, enter, require_known
 from slate_bench.terminal import say
@@ -31,7 +33,7 @@ _ON_FILES = {
     "fit": "fit logs.parquet",
     "run on that model": "run --task model.safetensors --agent position-table --seeds 1 --jobs 1",
 }
-_BUSY = "run --task sim-100 --agent slate_bench.speed.busy:Busy --redo"
+_BUSY = "run --task sim-100 --agent busy.py:Busy --redo"
 _ONCE = {
     "list": "list",
     "run, 20 seeds": "run --task sim-100 --agent position-table --seeds 20 --out own",
@@ -65,6 +67,7 @@ def measure(only: Sequence[str] = ()) -> Grids:
         needed = {*rows, *(earlier for row in rows for earlier in _READS.get(row, ()))}
         with tempfile.TemporaryDirectory() as folder, chdir(folder), empty_cache():
             item = _write_pages(size)
+            shutil.copy(busy.__file__, "busy.py")  # as an outside agent
             for row in filter(needed.__contains__, commands):
                 if size.slate_size == 1 and row in ("embed", "similar"):
                     continue  # a lone click has no context
