@@ -12,7 +12,7 @@ class Speed:
 
     part: Positional[Literal["peers", "scale", "environments", "agents", "commands"]] = "peers"
     """peers: steps beside SARDINE and CartPole. scale: importing and retrieval beside Polars and
-    faiss. The other three time all of their kind at each size, and take 5 to 10 minutes each."""
+    faiss. The other three time all of their kind at each size, and take 3 to 7 minutes each."""
     only: Annotated[list[str], arg(metavar="TEXT")] = field(default_factory=list)
     """In those three, keep the rows or the sizes whose names hold this, such as ppo or "k = 32"."""
     seconds: float = 0.3
