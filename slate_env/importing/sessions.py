@@ -69,11 +69,11 @@ def import_sessions(
         f"dropped: slates with an item outside the {max_items:,} most bought", (~common).sum()
     )
     slates = slates[common]
-    kept = _thinned(found.bought[slates].sum(axis=1) > 0, max_empty_share, seed)
     if max_empty_share < 1:
+        kept = _thinned(found.bought[slates].sum(axis=1) > 0, max_empty_share, seed)
         what = f"dropped: slates with no purchase, past a share of {max_empty_share:g}"
         account.add(what, (~kept).sum())
-    slates = slates[kept]
+        slates = slates[kept]
     if not len(slates):
         steps = "; ".join(f"{what}: {count:,}" for what, count in account.lines[-5:])
         raise ValueError(f"no slate is left of {clicks} ({steps})")
@@ -95,7 +95,7 @@ def _most_bought(found: Visits, first: Bools, count: int) -> Bools:
 
 def _thinned(with_purchase: Array, share: float, seed: int) -> Bools:
     empty = np.flatnonzero(~with_purchase)
-    room = with_purchase.sum() * share / (1 - share) + 1e-9 if share < 1 else len(empty)
+    room = with_purchase.sum() * share / (1 - share) + 1e-9
     lots = streams.for_purpose(seed, "thinning", len(empty))
     kept = with_purchase.copy()
     kept[empty[np.argsort(lots)[: math.floor(room)]]] = True

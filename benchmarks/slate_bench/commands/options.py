@@ -117,7 +117,8 @@ class RunOptions:
 
 def require_writable(out: Path, suffix: str, *inputs: Path | None) -> None:
     """Before the work, so that neither it, an input nor a file of another kind is lost."""
-    if any(path and Path(os.path.realpath(path)) == writable(out) for path in inputs):
+    real = writable(out)
+    if any(path and Path(os.path.realpath(path)) == real for path in inputs):
         raise UsageError(f"{out} is also an input: write to another file")
     if out.suffix.lower() in _KINDS - {suffix}:
         raise UsageError(f"{out} is a name for another kind of file: end it in {suffix}")
