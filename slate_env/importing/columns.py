@@ -1,25 +1,9 @@
 """Which column of a table plays which role."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-# Best first. Letter case, spaces, punctuation and a final "id" do not count.
-_USUAL_NAMES = {
-    "slate": "slate impression page pageview serp request list search session",
-    "position": "position pos rank slot",
-    "item": "item product document doc sku article url alternative alt",
-    "click": "click clicked isclick isclicked clicks response label reward",
-    "user": "user query customer visitor",
-    "propensity": "propensity propensityscore pscore",
-    "session": "session visit",
-    "time": "timestamp datetime time ts eventtime clicktime createdat eventtimestamp date",
-    "date": "date eventdate clickdate",
-    "bought": "bought purchased purchase isbought ispurchase buy",
-    "case": "case offer customer session",
-    "choice": "choice chosen bought purchased",
-    "market": "market category",
-}
+from slate_env.importing.names import USUAL_NAMES, is_lookalike, is_rival, plain
 
 
 @dataclass(frozen=True)
@@ -30,7 +14,7 @@ class Roles:
     optional: tuple[str, ...] = ()
     named: Mapping[str, str] = field(default_factory=dict)  # by the user; "" leaves a role out
     headerless: tuple[str, ...] = ()  # the columns of the YOOCHOOSE file of this kind
-    named_or_usual: bool = False  # the names were given for another file, and may not hold here
+    named_elsewhere: tuple[str, ...] = ()  # roles named for another file; usual names serve too
 
     def __post_init__(self) -> None:
         if unknown := self.named.keys() - {*self.required, *self.optional}:
@@ -39,16 +23,16 @@ class Roles:
 
     def find(self, header: Sequence[str]) -> dict[str, list[int]]:
         """For each role that has a column, the columns with its best name."""
-        plain = [_plain(name) for name in header]
+        names = [plain(name) for name in header]
         found = {}
         for role in (*self.required, *self.optional):
             matches = []
             if given := self.named.get(role):
                 exact = [i for i, name in enumerate(header) if name.strip() == given]
-                matches += [exact, _where(plain, _plain(given))]
-            if given is None or self.named_or_usual:
-                usual = _USUAL_NAMES[role].split()
-                matches += [_where(plain, name + end) for name in usual for end in ("id", "")]
+                matches += [exact, _where(names, plain(given))]
+            if given is None or role in self.named_elsewhere:
+                usual = USUAL_NAMES[role].split()
+                matches += [_where(names, name + end) for name in usual for end in ("id", "")]
             if best := next(filter(None, matches), None):
                 found[role] = best
         return found
@@ -74,9 +58,21 @@ class Roles:
                 )
         return {role: columns[0] for role, columns in found.items()}
 
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
+    def alternatives(self, header: Sequence[str], found: Mapping[str, int]) -> dict[str, list[int]]:
+        """For each role that the user has not named, the other columns whose names suggest it."""
+        taken = {column for role, column in found.items() if role != "date"}
+        alternatives = {}
+        for role in {*self.required, *self.optional} - self.named.keys():
+            # A column of dates stands in for the time only until a finer one turns up.
+            is_open = role not in found or (role == "time" and found[role] == found.get("date"))
+            alternatives[role] = [
+                column
+                for column, name in enumerate(header)
+                if column not in taken
+                and (is_open or column != found.get("date"))
+                and (is_rival(role, name) or (is_open and is_lookalike(role, name)))
+            ]
+        return alternatives
 
 
 def _where(names: Sequence[str], name: str) -> list[int]:

@@ -21,10 +21,11 @@ def find_header(
     """
     tried: list[tuple[int, str, list[str], int]] = []
     filled = ((number, line) for number, line in enumerate(lines, 1) if re.search(r"\w", line))
-    for number, line in itertools.islice(filled, _HEAD_LINES):
+    head = list(itertools.islice(filled, _HEAD_LINES))
+    for number, line in head:
         for sample in (lines[number - 1 : number], lines[number - 1 : number + 3]):
             separator = _sniffed_separator(sample, scratch)
-            cells = next(csv.reader(io.StringIO(line), delimiter=separator))
+            cells = _cells(line, separator)
             if not tried and len(cells) == len(roles.headerless) and _is_yoochoose(cells):
                 return number, separator, list(roles.headerless), number - 1
             if not roles.missing(cells):
@@ -32,7 +33,17 @@ def find_header(
             tried.append((number, separator, cells, number))
     if not tried:
         raise ValueError(f"{name} is empty")
+    # Spaces come last, and only where the next line agrees, since a title has them too.
+    for (number, line), (_, below) in itertools.pairwise(head):
+        cells = _cells(line.rstrip(), " ")
+        is_spaced = all(cells) and not re.search(r"[,;|\t]", line)
+        if is_spaced and len(cells) == len(_cells(below.rstrip(), " ")):
+            tried.append((number, " ", cells, number))
     return min(tried, key=lambda line: (len(roles.missing(line[2])), len(line[2]) < 2))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader(io.StringIO(line), delimiter=separator))
 
 
 def _is_yoochoose(cells: list[str]) -> bool:

@@ -4,6 +4,7 @@ import numpy as np
 
 from slate_env.counting import groups
 from slate_env.files import PathLike
+from slate_env.importing.ambiguity import require_clear_columns
 from slate_env.importing.columns import Roles
 from slate_env.importing.numbering import numbered_groups, numbered_labels
 from slate_env.importing.reading import Reading
@@ -18,6 +19,7 @@ def read_offers(
     with reading.table(
         path, Roles(("case", "item", "choice"), (), reading.columns), Account()
     ) as table:
+        require_clear_columns(table, "case", "item", "choice")
         (numbers,), ids = numbered_labels([table], "item", reading.trim)
         items, chosen = ids[numbers], table.flags("choice")
         offers, choices = [], []

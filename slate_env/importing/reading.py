@@ -22,10 +22,12 @@ class Reading:
     dates: DateOrder | None = None  # what 03/04/2014 means
     spaces: Literal["trim", "keep"] | None = None  # around the ids of items and users
     quotes: bool | None = None  # False where they are plain text, and never enclose a cell
+    ties: Literal["row", "item"] | None = None  # the order of clicks at one time, however many
 
     def __post_init__(self) -> None:
         one_of("dates", self.dates, ("day-first", "month-first", None))
         one_of("spaces", self.spaces, ("trim", "keep", None))
+        one_of("ties", self.ties, ("row", "item", None))
 
     @property
     def trim(self) -> bool | None:

@@ -1,14 +1,17 @@
 """Logs from a table with a row for each shown item."""
 
 import numpy as np
+import polars as pl
 
 from slate_env.arrays import Array, Ids
 from slate_env.checks import whole_number
 from slate_env.counting import renumber
 from slate_env.files import PathLike
+from slate_env.importing.ambiguity import option, require_clear_columns
 from slate_env.importing.columns import Roles
 from slate_env.importing.numbering import numbered_groups, numbered_labels
 from slate_env.importing.ordering import grouped_order
+from slate_env.importing.propensities import read_propensities
 from slate_env.importing.reading import Reading
 from slate_env.importing.table import Account, Table
 from slate_env.logs import Logs
@@ -30,7 +33,7 @@ def import_slates(
     with reading.table(path, Roles(required, optional, reading.columns), account) as table:
         (items,), item_ids = numbered_labels([table], "item", reading.trim)
         clicks = table.flags("click")
-        propensities = table.chances("propensity") if "propensity" in table else None
+        require_clear_columns(table, "item", "position", "click", "user", "session")
         visits = numbered_groups([table], "session")[0] if "session" in table else None
         users, user_ids = None, None
         if "user" in table:
@@ -43,6 +46,9 @@ def import_slates(
                 count = int(owners.max()) + 1
                 slates = renumber(slates * count + owners, (int(slates.max()) + 1) * count)[1]
         rows = _rows_of_slates(table, slates, slate_size, account)
+        _require_shown_items(table, items[rows])
+        is_cut = rows.size < len(table)
+        propensities = read_propensities(table, rows, items, users, is_cut)
 
     kept, numbers = renumber(items[rows].astype(np.int64), len(item_ids))
     if users is not None and user_ids is not None:
@@ -52,7 +58,7 @@ def import_slates(
         numbers,
         clicks[rows],
         users=users,
-        propensities=None if propensities is None else propensities[rows],
+        propensities=propensities,
         visits=None if visits is None else visits[rows[:, 0]],
         item_ids=item_ids[kept],
         user_ids=user_ids,
@@ -73,7 +79,9 @@ def _rows_of_slates(table: Table, slates: Ids, size: int | None, account: Accoun
             other,
             f"slate {table.text('slate', other)!r} has two items at position {positions[other]}; "
             f"the other is in row {table.row(one)}. Slates are told apart by "
-            f"{table.source.columns['slate']!r}: --slate names another column",
+            f"{table.source.columns['slate']!r}: --slate names another column, and if it only "
+            "numbers the pages of a search or a visit, --session names the column of those"
+            f"{_better_slate_column(table, positions)}",
         )
 
     lengths = np.bincount(slates)
@@ -85,7 +93,8 @@ def _rows_of_slates(table: Table, slates: Ids, size: int | None, account: Accoun
         table.refuse(
             row,
             f"slate {table.text('slate', row)!r} does not have just the positions {first} to "
-            f"{first + k - 1}. {_advice(slates, places, len(np.unique(slates[~good])))}",
+            f"{first + k - 1}. {_advice(slates, places, len(np.unique(slates[~good])))}"
+            f"{_better_slate_column(table, positions)}",
         )
     whole_number(f"the size of the slates in {table.source.name}", k, 1, MAX_SLATE_SIZE)
     if size is not None:
@@ -95,6 +104,28 @@ def _rows_of_slates(table: Table, slates: Ids, size: int | None, account: Accoun
         raise ValueError(f"no slate in {table.source.name} has all of its top {k} positions")
     rows: Array = order[whole & above_the_end].reshape(-1, k)
     return rows
+
+
+def _require_shown_items(table: Table, slates: Array) -> None:
+    """A column with one item a slate describes the page, as the article being read does."""
+    has_unread_columns = len(table.source.header) > len(set(table.source.columns.values()))
+    is_in_doubt = has_unread_columns and "item" not in table.source.named
+    if is_in_doubt and slates.shape[1] > 1 and (slates == slates[:, :1]).all():
+        raise ValueError(
+            f"{table.source.name}: {table.source.columns['item']!r} is the same all down each "
+            "slate, so it seems to describe the page. Name the column of shown items with --item"
+        )
+
+
+def _better_slate_column(table: Table, positions: Ids) -> str:
+    """A sentence on another column whose slates start at the top and have no position twice."""
+    position = pl.col("position")
+    is_whole = (position.min() == positions.min()) & (position.n_unique() == pl.len())
+    for name, ids in table.alternatives("slate"):
+        slates = pl.DataFrame({"slate": ids, "position": positions}).group_by("slate")
+        if slates.agg(is_whole)["position"].all():
+            return f". The ids in {name!r} do fit the positions, so try {option('slate', name)}"
+    return ""
 
 
 def _advice(slates: Ids, places: Ids, n_uneven: int) -> str:

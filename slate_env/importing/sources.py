@@ -8,7 +8,7 @@ import re
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,9 +36,12 @@ FAULTS = {
 @dataclass(frozen=True)
 class Source:
     name: str
-    frame: pl.LazyFrame  # the roles, "row" from 1 as an editor counts, "blank" and the FAULTS
+    # The roles, every column by its number, "row" from 1 as an editor counts, "blank" and FAULTS.
+    frame: pl.LazyFrame
     header: list[str]
     columns: dict[str, str]  # the file's name for each role
+    named: Collection[str]  # the roles whose columns the user chose
+    alternatives: dict[str, list[int]]  # for each role, unread columns whose names suggest it
     lines_above: int = 0  # the header
     padded: bool = False  # a space follows each separator of the header
 
@@ -98,22 +101,30 @@ def _parquet(path: Path, name: str, roles: Roles) -> Source:
     types = frame.collect_schema()
     header = types.names()
     found = roles.assign(header, name)
+    alternatives = roles.alternatives(header, found)
     cells = {}
     for role, index in found.items():
-        kind, cell = types[header[index]], pl.nth(index)
-        if kind.is_nested():
+        if (kind := types[header[index]]).is_nested():
             raise ValueError(f"{name}: {header[index]!r} holds {kind}, and not one value a row")
-        is_time = kind.is_temporal() and role == "time" and kind != pl.Time
-        if kind == pl.Binary and role not in ("item", "user"):  # such as UUIDs
-            cell = cell.bin.encode("hex")
-        elif kind.is_float():
-            cell = cell.fill_nan(None)
-        cells[role] = (cell.to_physical() if is_time else cell).cast(pl.String)
+        cells[role] = _as_text(pl.nth(index), kind, role)
+    cells |= {str(i): _as_text(pl.nth(i), kind) for i, kind in enumerate(types.dtypes())}
     frame = frame.select(
         **cells, blank=pl.all_horizontal(pl.all().is_null()), **dict.fromkeys(FAULTS, False)
     )
     columns = {role: header[index] for role, index in found.items()}
-    return Source(name, frame.with_row_index("row", 1), header, columns)
+    return Source(name, frame.with_row_index("row", 1), header, columns, roles.named, alternatives)
+
+
+def _as_text(cell: pl.Expr, kind: pl.DataType, role: str | None = None) -> pl.Expr:
+    if kind.is_nested():  # never read, only compared
+        cell = cell.hash()
+    elif kind.is_temporal() and kind != pl.Time and (role == "time" or kind == pl.Duration):
+        cell = cell.to_physical()
+    elif kind == pl.Binary and role not in ("item", "user"):  # such as UUIDs
+        cell = cell.bin.encode("hex")
+    elif kind.is_float():
+        cell = cell.fill_nan(None)
+    return cell.cast(pl.String)
 
 
 def _text(path: Path, name: str, roles: Roles, quotes: bool | None, scratch: Path) -> Source:
@@ -155,8 +166,10 @@ def _text(path: Path, name: str, roles: Roles, quotes: bool | None, scratch: Pat
             & (separators <= ends * (width - 1))
         ).fill_null(False)
 
+    alternatives = roles.alternatives(header, found)
     frame = frame.select(
         **{role: cells[index] for role, index in found.items()},
+        **{str(index): cells[index] for index in range(width)},
         blank=alone & ~has_text(pl.when(alone).then(cells[0])),
         too_long=has_text(cells[-1]),
         swallows=pl.any_horizontal(map(swallows, cells))
@@ -172,7 +185,7 @@ def _text(path: Path, name: str, roles: Roles, quotes: bool | None, scratch: Pat
         )
     columns = {role: header[index].strip() for role, index in found.items()}
     padded = all(cell[:1] == " " for cell in header[1:])
-    return Source(name, frame, header, columns, number - 1, padded)
+    return Source(name, frame, header, columns, roles.named, alternatives, number - 1, padded)
 
 
 def _has_quote(path: Path) -> bool:

@@ -1,6 +1,6 @@
 """The cells of a source as arrays. Each fault names the file, the row and the value."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -61,23 +61,24 @@ class Table:
         found = self._lazy.filter(pl.col("row") == self.row(index)).select(role).head(1)
         return str(found.collect(engine="streaming").item() or "")
 
+    def texts(self, column: str) -> pl.Series:
+        """A whole column, read again from the file. Spaces are trimmed, and a gap is empty."""
+        text = pl.col(column).str.strip_chars().str.replace(_MISSING, "").fill_null("")
+        return self._lazy.select(text).collect(engine="streaming").to_series()
+
+    def alternatives(self, role: str) -> Iterator[tuple[str, pl.Series]]:
+        """The name and the texts of each unread column whose name suggests this role."""
+        for column in self.source.alternatives.get(role, ()):
+            yield self.source.header[column].strip(), self.texts(str(column))
+
     def refuse(self, index: int | np.integer, fault: str) -> NoReturn:
         raise ValueError(f"{self.source.name}, row {self.row(index)}: {fault}")
 
     def flags(self, role: str) -> Bools:
-        def read(texts: pl.Series) -> pl.Series:
-            words = texts.str.strip_chars().str.to_lowercase().str.replace(r"[.,]0+$", "")
-            meanings = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
-            return words.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
-
-        return self._by_value(role, read, "0 or 1, true or false, or yes or no")
+        return self._by_value(role, as_flags, "0 or 1, true or false, or yes or no")
 
     def whole_numbers(self, role: str) -> Ids:
-        def read(texts: pl.Series) -> pl.Series:
-            digits = texts.str.extract(r"^\s*(\d{1,9})(?:[.,]0{1,2})?\s*$")
-            return digits.cast(pl.Int64)
-
-        return self._by_value(role, read, "a whole number of 0 or more")
+        return self._by_value(role, as_whole_numbers, "a whole number of 0 or more")
 
     def chances(self, role: str) -> Floats:
         values = self._frame[role]
@@ -95,6 +96,10 @@ class Table:
                 found = others
             self.require("time", found[0].is_not_null(), "a date and time, or a number")
         return [reading.to_numpy() for reading in found]
+
+    def has_clock_times(self) -> bool:
+        """Whether the times are such as 14:05, with no date."""
+        return times.is_clock(self._first(pl.col("time")))
 
     def days(self, order: times.DateOrder | None) -> list[Floats]:
         """The readings of the date column, where the times are bare numbers that may lack it."""
@@ -141,7 +146,7 @@ class Table:
         return [cell.cast(pl.Categorical)]
 
     def _time_text(self) -> pl.Expr:
-        if "date" in self and times.is_clock(self._first(pl.col("time"))):
+        if "date" in self and self.has_clock_times():
             return pl.col("date") + " " + pl.col("time")
         return pl.col("time")
 
@@ -163,6 +168,17 @@ class Table:
             index, name = (~good).arg_true()[0], self.source.columns[role]
             found = repr(text[:60]) if (text := self.text(role, index)).strip() else "empty"
             self.refuse(index, f"{name} is {found}, and should be {expected}")
+
+
+def as_flags(texts: pl.Series) -> pl.Series:
+    """Null where a text is no way to write yes or no."""
+    words = texts.str.strip_chars().str.to_lowercase().str.replace(r"[.,]0+$", "")
+    meanings = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+    return words.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+
+
+def as_whole_numbers(texts: pl.Series) -> pl.Series:
+    return texts.str.extract(r"^\s*(\d{1,9})(?:[.,]0{1,2})?\s*$").cast(pl.Int64)
 
 
 def _plain_number(text: pl.Expr) -> pl.Expr:

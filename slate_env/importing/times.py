@@ -61,6 +61,18 @@ def readings(texts: pl.Series, order: DateOrder | None) -> list[pl.Series]:
     ]
 
 
+def readings_if_times(texts: pl.Series, order: DateOrder | None) -> list[pl.Series]:
+    """The readings of a column that may hold something else: none, unless most of it is times."""
+    filled = texts.filter(texts != "")
+    if 2 * len(filled) <= len(texts):
+        return []
+    quick = pl.select(quick_reader(pl.lit(texts), filled[0])).to_series()
+    if 2 * quick.count() > len(texts):
+        return [quick]
+    sample = filled.head(20)  # dateutil is slow on many different texts
+    return readings(texts, order) if 2 * readings(sample, order)[0].count() > len(sample) else []
+
+
 def _midnight(text: str, day_first: bool) -> float | None:
     with naming_the_extra():
         from dateutil import parser

@@ -9,11 +9,13 @@ import polars as pl
 
 from slate_env.arrays import Array, Bools, Ids
 from slate_env.files import PathLike
+from slate_env.importing.ambiguity import require_clear_columns, require_no_unread_purchases
 from slate_env.importing.columns import Roles
+from slate_env.importing.names import plain
 from slate_env.importing.numbering import numbered_groups, numbered_labels
-from slate_env.importing.ordering import count_ties, grouped_order
 from slate_env.importing.reading import Reading
-from slate_env.importing.table import Account, Table
+from slate_env.importing.table import Account, Table, as_flags
+from slate_env.importing.visit_order import visit_order
 
 _YOOCHOOSE_CLICKS = ("session", "time", "item", "category")
 _YOOCHOOSE_BUYS = ("session", "time", "item", "price", "quantity")
@@ -48,17 +50,20 @@ def read_visits(
 ) -> Visits:
     """Read session and item, and any of time, bought and market. `buys` has session and item."""
     optional = ("time", "date", *(() if buys else ("bought",)), *(("market",) if markets else ()))
-    if buys and reading.columns.get("bought"):
-        raise ValueError("give either a bought column or a file of purchases, and not both")
-    roles = Roles(("session", "item"), optional, reading.columns, _YOOCHOOSE_CLICKS)
+    named = {r: name for r, name in reading.columns.items() if not (buys and r == "bought")}
+    roles = Roles(("session", "item"), optional, named, _YOOCHOOSE_CLICKS)
     with ExitStack() as stack:
         tables = [table := stack.enter_context(reading.table(clicks, roles, account))]
         if not buys and "bought" not in reading.columns:
             _refuse_shown_items(table)
         if buys:
-            named = {role: name for role, name in reading.columns.items() if role in roles.required}
-            roles = Roles(roles.required, ("bought",), named, _YOOCHOOSE_BUYS, named_or_usual=True)
+            shared = roles.required
+            named = {r: name for r, name in reading.columns.items() if r in (*shared, "bought")}
+            roles = Roles(shared, ("bought",), named, _YOOCHOOSE_BUYS, named_elsewhere=shared)
             tables.append(stack.enter_context(reading.table(buys, roles, account)))
+        for each in tables:
+            require_clear_columns(each, "session", "item", "bought")
+        require_no_unread_purchases(tables[-1], all_are_purchases=bool(buys))
         helper = stack.enter_context(ThreadPoolExecutor(1))  # the steps come in independent pairs
         numbering = helper.submit(numbered_labels, tables, "item", reading.trim)
         visits, (items, item_ids) = numbered_groups(tables, "session"), numbering.result()
@@ -66,7 +71,7 @@ def read_visits(
         if "bought" in tables[-1]:
             real = tables[-1].flags("bought")
         matching = helper.submit(_bought, visits[0], items[0], visits[-1][real], items[-1][real])
-        order = _order(table, visits[0], items[0], reading, account)
+        order = visit_order(table, visits[0], items[0], reading, account)
         market = numbered_labels([table], "market", True, False)[0] if "market" in table else None
         bought, unmatched = matching.result()
         ordered = helper.map(lambda column: column[order], (items[0], bought))
@@ -79,13 +84,24 @@ def read_visits(
 
 def _refuse_shown_items(table: Table) -> None:
     header = table.source.header
-    if len(found := Roles((), ("position", "click")).find(header)) == 2:
-        position, click = (header[columns[0]].strip() for columns in found.values())
-        raise ValueError(
-            f"{table.source.name} has the columns {position!r} and {click!r}, so its rows seem to "
-            "be shown items, which import-slates reads. If each row is a click, name the column of "
-            'purchases with --bought; embed also takes --bought "" for none'
-        )
+    found = Roles((), ("position", "click")).find(header)
+    signs = [header[columns[0]].strip() for columns in found.values()]
+    if len(signs) == 2:
+        sign = f"the columns {signs[0]!r} and {signs[1]!r}"
+    elif "click" in found and "click" in plain(signs[0]) and _has_a_no(table, found["click"][0]):
+        sign = f"rows where {signs[0]!r} says there was no click"
+    else:
+        return
+    raise ValueError(
+        f"{table.source.name} has {sign}, so its rows seem to be shown items, which import-slates "
+        "reads. If each row is a click, name the column of purchases with --bought; embed also "
+        'takes --bought "" for none'
+    )
+
+
+def _has_a_no(table: Table, column: int) -> bool:
+    flags = as_flags(table.texts(str(column)).unique())
+    return not flags.has_nulls() and not flags.all()
 
 
 def _bought(visits: Ids, items: Array, buyers: Ids, goods: Array) -> tuple[Bools, int]:
@@ -97,34 +113,3 @@ def _bought(visits: Ids, items: Array, buyers: Ids, goods: Array) -> tuple[Bools
     )
     bought[bought] = clicks.is_in(purchases.implode()).to_numpy()
     return bought, int((~purchases.is_in(clicks.implode())).sum())
-
-
-def _order(table: Table, visits: Ids, items: Array, reading: Reading, account: Account) -> Ids:
-    if "time" not in table:
-        account.add("order within a visit", "the file's, as no time column is read")
-        return grouped_order(visits, visits, visits)
-    # Clicks at the same time go by item, so that the order of the rows never matters.
-    readings = table.moments(reading.dates)
-    orders = [grouped_order(visits, times, items) for times in readings]
-    if days := table.days(reading.dates):
-        places = np.argsort(orders[0])
-        orders = [grouped_order(visits, day, places) for day in days]
-    order, *others = orders
-    if others and (differ := order != others[0]).any():
-        row = order[differ.argmax()]
-        text = table.text("date" if days else "time", row)
-        table.refuse(
-            row,
-            f"the order of this visit depends on whether {text!r} starts with "
-            "the day: say --dates day-first or --dates month-first",
-        )
-    ties, followers = count_ties(order, visits, readings[0], items)
-    if ties > max(followers / 4, 10) or ties == followers > 1:
-        raise ValueError(
-            f"{table.source.name}: {table.source.columns['time']} is too coarse to order visits: "
-            f"{ties:,} of {followers:,} clicks tie with the one before. Name a finer column with "
-            '--time, or say --time "" to keep the order of the rows'
-        )
-    if ties:
-        account.add("clicks at the time of the one before, put in order of item", ties)
-    return order

@@ -34,7 +34,8 @@ class TableOptions:
         given = {f.name: getattr(self, f.name) for f in fields(self) if f.type == Column}
         columns = {role: name for role, name in given.items() if name is not None}
         quotes = None if self.quotes is None else self.quotes == "yes"
-        return Reading(columns, self.encoding, getattr(self, "dates", None), self.spaces, quotes)
+        dates, ties = getattr(self, "dates", None), getattr(self, "ties", None)
+        return Reading(columns, self.encoding, dates, self.spaces, quotes, ties)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,13 +45,15 @@ class VisitOptions(TableOptions):
     buys: Annotated[Path | None, arg(metavar="BUYS")] = None
     """A row for each purchase, with its session and item."""
     bought: Column = None
-    """The column that says whether the item was bought, in place of --buys."""
+    """The column that says whether the item was bought. With --buys, a column of that file."""
     time: Column = None
     """The column of times. Without one, clicks are in the order of the rows."""
     date: Column = None
     """The column of dates, where the times lack them."""
     dates: Literal["day-first", "month-first"] | None = None
     """What 03/04/2014 means, where the file does not show it."""
+    ties: Literal["row", "item"] | None = None
+    """The order of clicks that have the same time, where there are many such."""
 
 
 def print_account(account: "Account") -> None:
