@@ -95,6 +95,8 @@ class Table:
             if others[0].null_count() <= found[0].null_count():
                 found = others
             self.require("time", found[0].is_not_null(), "a date and time, or a number")
+        elif found[0].is_between(0, 1000, closed="left").all():
+            self._refuse_thousands_points()
         return [reading.to_numpy() for reading in found]
 
     def has_clock_times(self) -> bool:
@@ -144,6 +146,13 @@ class Table:
         if self.source.padded:
             cell = cell.str.strip_chars().str.replace(r'^"(.*)"$', "$1")
         return [cell.cast(pl.Categorical)]
+
+    def _refuse_thousands_points(self) -> None:
+        """Among times such as 950 and 1.200, the point could mark decimals or thousands."""
+        texts = self.texts("time")
+        pointed = texts.str.contains(r"^[1-9]\d{0,2}\.\d{3}$")
+        if not pointed.all() and (pointed | texts.str.contains(r"^\d+$")).all():
+            self.require("time", ~pointed, "written with no thousands point, or all with decimals")
 
     def _time_text(self) -> pl.Expr:
         if "date" in self and self.has_clock_times():

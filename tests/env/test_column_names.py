@@ -209,6 +209,13 @@ def test_times_are_found_under_other_headers(content, tmp_path):
     assert clicks(tmp_path / "clicks") == "a b c"
 
 
+def test_a_point_in_a_time_is_not_guessed_to_mark_decimals(write):
+    with pytest.raises(ValueError, match=r"time is '9\.000'.*thousands"):
+        clicks(write(CLICKS | {"time": "9.000 100 4.000"}))
+    assert clicks(write(CLICKS | {"time": "100.000 4.000 9.000"})) == "a b c"
+    assert clicks(write(CLICKS | {"time": "100 4.5 9.125"})) == "a b c"
+
+
 def test_a_date_does_not_overrule_times_that_hold_their_own(write):
     dates = {"date": "2003-01-01 2002-01-01 2001-01-01"}
     path = write(CLICKS | dates | {"timestamp": "1600000003 1600000001 1600000002"})
