@@ -15,7 +15,7 @@ from stable_baselines3.sac.policies import SACPolicy
 from slate_agents.generators import fresh_seed, seeded_globals
 from slate_agents.list_cvae import ListCVAE
 from slate_agents.online import OnlineSettings
-from slate_agents.sb3 import SB3Agent
+from slate_agents.sb3 import OffPolicyAgent
 from slate_agents.settings import tunable
 from slate_env.arrays import Array, Ids
 from slate_env.checks import real_number, whole_number
@@ -25,7 +25,7 @@ _TAU = 0.02  # the target networks' step, which is far above the usual as update
 _BLOCK = 2048  # users at a time
 
 
-class LatentSAC(SB3Agent):
+class LatentSAC(OffPolicyAgent):
     """It plays a tenth of its budget at random, and trains the List-CVAE on that."""
 
     @dataclass(frozen=True)
@@ -69,20 +69,22 @@ class LatentSAC(SB3Agent):
         self.policy = policy.to(self.device)
 
     def learn(self, envs: VectorEnv[Any, Any, Any]) -> None:
-        settings, width, steps = self.settings, envs.num_envs, self.steps_of(envs)
+        settings, steps = self.settings, self.steps_of(envs)
         warm_up = 0 if self.trained else max(steps // 10, 1)
         if warm_up:
             self.cvae.fit(self.play_at_random(envs, warm_up))
             self.borrowed_seconds += self.cvae.borrowed_seconds
             self.embeddings = self.cvae.items, self.cvae.users
+        options = {
+            "tau": _TAU,
+            "ent_coef": settings.entropy,
+            "policy_kwargs": {"net_arch": [settings.hidden] * 2},
+        }
+        with self.training(lambda: self.build(SAC, envs, **options)) as algorithm:
+            self.train(algorithm, envs, warm_up)
 
-        def build() -> SAC:
-            options = {"tau": _TAU, "policy_kwargs": {"net_arch": [settings.hidden] * 2}}
-            algorithm = self.off_policy(_SAC, envs, ent_coef=settings.entropy, **options)
-            algorithm.agent = self
-            return algorithm
-
-        self.train(build, (steps - warm_up) * width, warm_up * width)
+    def explore(self, seen: Array, remaining: float) -> tuple[Ids, Array]:
+        return self.choose(seen, True)
 
     def act(self, observations: ArrayLike) -> Ids:
         if not self.embeddings:
@@ -97,12 +99,3 @@ class LatentSAC(SB3Agent):
         self.cvae.items, self.cvae.users = self.embeddings
         slates = self.cvae.generate(_REACH * actions, self.cvae.tensor(users))
         return slates, actions.numpy(force=True)
-
-
-class _SAC(SAC):
-    """It sends the environment slates, and learns from their latent actions."""
-
-    agent: LatentSAC
-
-    def _sample_action(self, *_: Any, **__: Any) -> tuple[Array, Array]:
-        return self.agent.choose(np.asarray(self._last_obs), True)

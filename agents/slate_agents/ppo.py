@@ -61,22 +61,31 @@ class PPO(SB3Agent):
             self.policy = ActorCriticPolicy(*spaces, lambda _: 0.0).to(self.device)
 
     def learn(self, envs: VectorEnv[Any, Any, Any]) -> None:
-        settings = self.settings
-        self.train(
-            lambda: stable_baselines3.PPO(
+        settings, budget = self.settings, self.steps_of(envs) * envs.num_envs
+        rollout = settings.rollout_steps * envs.num_envs
+
+        def build() -> stable_baselines3.PPO:
+            return stable_baselines3.PPO(
                 ActorCriticPolicy,
                 SB3VecEnv(envs),
                 learning_rate=settings.learning_rate,
                 n_steps=settings.rollout_steps,
-                batch_size=settings.rollout_steps * envs.num_envs,
+                batch_size=rollout,
                 n_epochs=settings.epochs,
                 gamma=settings.discount,
                 clip_range=settings.clip_range,
                 ent_coef=settings.entropy,
                 device=self.device,
-            ),
-            self.steps_of(envs) * envs.num_envs,
-        )
+            )
+
+        def report(*_: Any) -> bool:
+            self.progress(algorithm.num_timesteps, budget)
+            # The library would finish a rollout past the budget, and learns nothing from a cut one.
+            return algorithm.num_timesteps < budget or not budget % rollout
+
+        with self.training(build) as algorithm:
+            if budget:
+                algorithm.learn(budget, report, log_interval=None)  # type: ignore[arg-type]
 
     def act(self, observations: ArrayLike) -> Ids:
         problem, inputs = self.problem, self.policy.features_dim

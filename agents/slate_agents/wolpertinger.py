@@ -10,6 +10,7 @@ from gymnasium import spaces
 from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
 from stable_baselines3 import TD3
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.td3.policies import TD3Policy
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -17,7 +18,7 @@ from torch.nn.functional import normalize
 from slate_agents.embeddings import borrow_model
 from slate_agents.generators import fresh_seed, seeded_globals
 from slate_agents.online import OnlineSettings
-from slate_agents.sb3 import SB3Agent
+from slate_agents.sb3 import OffPolicyAgent, remember
 from slate_agents.settings import tunable
 from slate_env.arrays import Array, Ids
 from slate_env.checks import real_number, whole_number
@@ -29,7 +30,7 @@ _TAU = 0.04  # the target networks' step, which is far above the usual as update
 _BLOCK = 512  # users at a time
 
 
-class Wolpertinger(SB3Agent):
+class Wolpertinger(OffPolicyAgent):
     """Without item features, it plays a tenth of its budget at random and fits embeddings to it."""
 
     @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class Wolpertinger(SB3Agent):
         return Retrieval(self.items)
 
     def learn(self, envs: VectorEnv[Any, Any, Any]) -> None:
-        settings, features, width = self.settings, self.problem.item_features, envs.num_envs
+        settings, features = self.settings, self.problem.item_features
         steps = self.steps_of(envs)
         warm_up = max(steps // (10 if features is None and not self.trained else 100), 1)
         logs = self.play_at_random(envs, warm_up)
@@ -84,14 +85,15 @@ class Wolpertinger(SB3Agent):
             if features is None:
                 features = borrow_model(self, logs, settings.embedding_steps).weights["items"]
             self.items = directions(features.astype(np.float32))
+        options = {"tau": _TAU, "policy_kwargs": self._networks()}
+        with self.training(lambda: self.build(TD3, envs, **options)) as algorithm:
+            self._remember_logs(algorithm, logs)
+            self.train(algorithm, envs, warm_up)
 
-        def build() -> TD3:
-            algorithm = self.off_policy(_TD3, envs, tau=_TAU, policy_kwargs=self._networks())
-            algorithm.agent = self
-            algorithm.remember(logs)
-            return algorithm
-
-        self.train(build, (steps - warm_up) * width, len(logs))
+    def explore(self, seen: Array, remaining: float) -> tuple[Ids, Array]:
+        """The critic learns from the vectors of the items that were shown."""
+        slates = self.choose(seen, self.settings.noise * remaining)
+        return slates, self.items[slates]
 
     def act(self, observations: ArrayLike) -> Ids:
         if not hasattr(self, "items"):
@@ -136,6 +138,15 @@ class Wolpertinger(SB3Agent):
             slates[:, position], total = near[rows, position, best], totals[rows, best]
         return slates
 
+    def _remember_logs(self, algorithm: OffPolicyAlgorithm, logs: Logs) -> None:
+        assert logs.observations is not None and logs.next_observations is not None
+        assert logs.terminated is not None
+        for start in range(0, len(logs), algorithm.n_envs):
+            rows = slice(start, start + algorithm.n_envs)
+            seen, next_seen = logs.observations[rows], logs.next_observations[rows]
+            vectors = self.items[logs.slates[rows]]
+            remember(algorithm, seen, next_seen, vectors, logs.rewards[rows], logs.terminated[rows])
+
     def _networks(self) -> dict[str, Any]:
         return {"net_arch": [self.settings.hidden] * 2, "width": self.width}
 
@@ -152,25 +163,3 @@ class _Policy(TD3Policy):
         for actor in (self.actor, self.actor_target):
             actor.mu[-1] = torch.nn.Identity()  # in place of the tanh, which would saturate
             actor.mu.register_forward_hook(to_unit)
-
-
-class _TD3(TD3):
-    """It sends the environment slates, and learns from the vectors of their items."""
-
-    agent: Wolpertinger
-
-    def remember(self, logs: Logs) -> None:
-        assert self.replay_buffer
-        assert logs.observations is not None and logs.next_observations is not None
-        assert logs.terminated is not None
-        infos = [dict[str, Any]()] * self.n_envs
-        for start in range(0, len(logs), self.n_envs):
-            rows = slice(start, start + self.n_envs)
-            seen, after = logs.observations[rows], logs.next_observations[rows]
-            vectors, ends = self.agent.items[logs.slates[rows]], logs.terminated[rows]
-            self.replay_buffer.add(seen, after, vectors, logs.rewards[rows], ends, infos)
-
-    def _sample_action(self, *_: Any, **__: Any) -> tuple[Array, Array]:
-        noise = self.agent.settings.noise * self._current_progress_remaining
-        slates = self.agent.choose(np.asarray(self._last_obs), noise)
-        return slates, self.agent.items[slates].reshape(len(slates), -1)

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 # Named scalars. The one called "loss" is minimised, and the others are there to be logged.
 Losses: TypeAlias = dict[str, Tensor]
@@ -19,6 +20,7 @@ _ADAM: dict[str, Any] = {
     "weight_decay": 0.0,
     "amsgrad": False,
     "maximize": False,
+    "fused": True,
 }
 
 
@@ -48,44 +50,44 @@ def descend(
     """
     weights = list(parameters)
     means, squares = ([torch.zeros_like(w) for w in weights] for _ in range(2))
-    done, count, rate = (weights[0].new_zeros(()) for _ in range(3))
+    counts = [w.new_zeros(()) for w in weights]  # of updates, which `adam` advances
+    done, rate = (weights[0].new_zeros(()) for _ in range(2))
     for step in range(steps):
         done.fill_(step / steps)
-        count.fill_(step + 1)
         rate.fill_(learning_rate * min(1.0, 2 * (1 - step / steps)))
         losses = batch_losses(done)
         with torch.no_grad():
             gradients = torch.autograd.grad(losses["loss"], weights)
-            _update([*zip(weights, gradients, means, squares, strict=True)], count, rate)
+            _update([*zip(weights, gradients, means, squares, counts, strict=True)], rate)
         yield step + 1, {name: value.detach() for name, value in losses.items()}
 
 
-def _update(tensors: list[tuple[Tensor, ...]], count: Tensor, rate: Tensor) -> None:
-    """Adam on each weight, gradient, mean and square.
+def _update(tensors: list[tuple[Tensor, ...]], rate: Tensor) -> None:
+    """Adam on each weight, gradient, mean, square and count.
 
     A sparse gradient moves only its own rows. They go without momentum, and so at once as far as
     momentum would take them over the next steps.
     """
 
-    def adam(groups: list[tuple[Tensor, ...]], momentum: float) -> None:
-        # The operator behind optim.Adam(fused=True). On networks this small, that class's
-        # bookkeeping takes six times as long as the update, and its imports take a second.
-        weights, gradients, means, squares = zip(*groups, strict=True)
-        state = means, squares, (), (count,) * len(groups)
-        torch._fused_adam_(weights, gradients, *state, lr=rate, beta1=momentum, **_ADAM)
+    def step(groups: list[tuple[Tensor, ...]], momentum: float) -> None:
+        # The functional form of optim.Adam. On networks this small, that class's bookkeeping
+        # takes six times as long as the update, and its imports take a second.
+        weights, gradients, means, squares, counts = map(list, zip(*groups, strict=True))
+        adam(weights, gradients, means, squares, [], counts, lr=rate, beta1=momentum, **_ADAM)
 
     dense: list[tuple[Tensor, ...]] = []
-    for weight, gradient, mean, square in tensors:
+    for weight, gradient, mean, square, count in tensors:
         if gradient.is_sparse:
             rows = (gradient := gradient.coalesce()).indices()[0]
             moved, squared = weight.index_select(0, rows), square.index_select(0, rows)
-            adam([(moved, gradient.values().contiguous(), torch.zeros_like(moved), squared)], 0.0)
+            values = gradient.values().contiguous()
+            step([(moved, values, torch.zeros_like(moved), squared, count)], 0.0)
             weight.index_copy_(0, rows, moved)
             square.index_copy_(0, rows, squared)
         else:
-            dense.append((weight, gradient.contiguous(), mean, square))
+            dense.append((weight, gradient.contiguous(), mean, square, count))
     if dense:
-        adam(dense, 0.9)
+        step(dense, 0.9)
 
 
 def is_large(table: Tensor) -> bool:

@@ -122,6 +122,12 @@ def test_settings_that_failed_are_avoided():
     assert study_of(points, BayesSampler(seed=0)).ask(UNIT).params["x"] < 0.65
 
 
+def test_a_study_with_two_objectives_is_refused():
+    study = optuna.create_study(sampler=BayesSampler(), directions=["maximize", "minimize"])
+    with pytest.raises(ValueError, match="one objective, and this study has 2"):
+        study.ask(UNIT)
+
+
 # It shows the table's slate to a share of users that peaks at level = 0.7, with no lapse.
 TUNABLE = """
 @dataclasses.dataclass(frozen=True)

@@ -61,7 +61,8 @@ class BayesSampler(BaseSampler):
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        self._raise_error_if_multi_objective(study)
+        if (count := len(study.directions)) > 1:
+            raise ValueError(f"BayesSampler takes one objective, and this study has {count}")
         space = intersection_search_space(study.get_trials(deepcopy=False))
         return {name: kind for name, kind in space.items() if not kind.single()}
 

@@ -121,7 +121,7 @@ class Tuner:
         self._study, self._entry, self._space = study, entry, space
         self._jobs_for, self._runner = jobs_for, runner
         # By version of the agent: the trials that wait for it, its jobs, and their results so far.
-        self._trials: dict[str, list[int]] = defaultdict(list)
+        self._trials: dict[str, list[optuna.Trial]] = defaultdict(list)
         self._missing: dict[str, int] = {}
         self._results: dict[str, list[Result]] = {}
 
@@ -129,13 +129,13 @@ class Tuner:
         """Go on until `trials` have ended, those of earlier commands included."""
         if not self._study.trials:
             self._study.enqueue_trial(self._defaults())
-        for trial in self._study.get_trials(
-            states=[TrialState.RUNNING]
-        ):  # an interrupted command's
-            if trial.params.keys() == self._space.keys():
-                self._start(trial.number, trial.params)
-            else:
-                self._study.tell(trial.number, state=TrialState.FAIL)
+        # Optuna cannot reopen an interrupted command's trial, so a new one takes its settings.
+        # The runs that it had finished are reused.
+        for interrupted in self._study.get_trials(states=[TrialState.RUNNING]):
+            if interrupted.params.keys() == self._space.keys():
+                self._study.enqueue_trial(interrupted.params)
+                self._ask()
+            self._study.tell(interrupted.number, state=TrialState.FAIL)
         for failed in [trial for trial in ended_trials(self._study) if trial.value is None]:
             self._study.enqueue_trial(failed.params)  # the cause may have been mended since
             self._ask()
@@ -167,15 +167,12 @@ class Tuner:
         return defaults
 
     def _ask(self) -> None:
-        fresh = self._study.ask(self._space)
-        self._start(fresh.number, fresh.params)
-
-    def _start(self, number: int, params: dict[str, Any]) -> None:
+        trial = self._study.ask(self._space)
         jobs = self._jobs_for(
-            dataclasses.replace(self._entry, settings=settings_of(self._entry, params))
+            dataclasses.replace(self._entry, settings=settings_of(self._entry, trial.params))
         )
         version = jobs[0].run.version()
-        self._trials[version].append(number)
+        self._trials[version].append(trial)
         if version not in self._missing:  # two trials may have drawn the same settings
             self._missing[version], self._results[version] = len(jobs), []
             for result in self._runner.submit(jobs):
@@ -188,17 +185,16 @@ class Tuner:
         if not self._missing[version]:
             del self._missing[version]
             results = sorted(self._results.pop(version), key=lambda result: result.run.seed)
-            for number in self._trials.pop(version):
-                self._tell(number, results)
+            for trial in self._trials.pop(version):
+                self._tell(trial, results)
 
-    def _tell(self, number: int, results: list[Result]) -> None:
-        record = optuna.Trial(self._study, self._study.trials[number]._trial_id)
+    def _tell(self, trial: optuna.Trial, results: list[Result]) -> None:
         if errors := [result.error for result in results if not result.scores]:
-            record.set_user_attr("error", errors[0])
-            self._study.tell(number, state=TrialState.FAIL)
-            say(f"trial {number} failed: {errors[0]}")
+            trial.set_user_attr("error", errors[0])
+            self._study.tell(trial, state=TrialState.FAIL)
+            say(f"trial {trial.number} failed: {errors[0]}")
             return
         scores = [result.scores for result in results if result.scores]
-        record.set_user_attr("seconds", fmean(s.train_seconds for s in scores))
-        self._study.tell(number, score := fmean(s.merit for s in scores))
-        say(f"trial {number}: {score:.3f}; the best is {self._study.best_value:.3f}")
+        trial.set_user_attr("seconds", fmean(s.train_seconds for s in scores))
+        self._study.tell(trial, score := fmean(s.merit for s in scores))
+        say(f"trial {trial.number}: {score:.3f}; the best is {self._study.best_value:.3f}")
