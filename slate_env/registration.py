@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
+from slate_env.envs.spec import JsonSpec
+
 if TYPE_CHECKING:
     from slate_env.worlds.world import World
 
@@ -22,6 +24,8 @@ def register(env_id: str, world: "str | Callable[..., World]") -> None:
         order_enforce=False,
         disable_env_checker=True,
     )
+    # `make_vec` gives each batch a copy of the registered spec.
+    gym.registry[env_id] = JsonSpec.from_spec(gym.spec(env_id))
 
 
 def make_world(env_id: str, **arguments: Any) -> "World":

@@ -1,5 +1,6 @@
-"""The action as one item at a time, for algorithms such as DQN."""
+"""The action as one item at a time, for algorithms such as DQN and MaskablePPO."""
 
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -8,9 +9,12 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 
-from slate_env.arrays import Ids
-from slate_env.bridges.vectors import slate_shape
+from slate_env.arrays import Bools, Ids
+from slate_env.bridges.catalogue import catalogues_of, slate_shape
+from slate_env.candidates import Candidates
+from slate_env.checks import one_of
 from slate_env.ids import as_slates
+from slate_env.worlds.world import Repeats
 
 
 class OnePickPerStep(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -18,12 +22,13 @@ class OnePickPerStep(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructo
 
     The observation is the user's id and then the k picks, with n for a place that is still empty.
     In a session it is a `Dict` of the "user" and the "picks".
+    With `repeats="allow"`, `action_masks` leaves the items that were already picked open.
     """
 
-    def __init__(self, env: gym.Env[Any, Any]) -> None:
-        gym.utils.RecordConstructorArgs.__init__(self)
+    def __init__(self, env: gym.Env[Any, Any], repeats: Repeats = "ignore") -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, repeats=repeats)
         super().__init__(env)
-        self._draft = _Draft(env.observation_space, env.action_space, ())
+        self._draft = _Draft(env.observation_space, env.action_space, (), repeats)
         self.observation_space, self.action_space = self._draft.spaces
 
     def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
@@ -32,19 +37,28 @@ class OnePickPerStep(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructo
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         if not self._draft.add(action):
-            return self._draft.seen(), 0.0, False, False, {}
+            return self._draft.seen(), 0.0, False, False, {"clicks": self._draft.no_clicks()}
         user, *outcome = self.env.step(self._draft.slates)
         return self._draft.begin(user), *outcome  # type: ignore[return-value]
+
+    def action_masks(self) -> Bools:
+        """(n,): True for each of the user's candidates that is not yet in the slate.
+
+        Once all of them are, they are all open again, so that the slate can be filled.
+        """
+        return self._draft.masks([self.get_wrapper_attr("world").candidates])
 
 
 class VectorOnePickPerStep(VectorWrapper):
     """`OnePickPerStep` for a vector environment. All of its slates fill in step."""
 
-    def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
+    def __init__(self, env: VectorEnv[Any, Any, Any], repeats: Repeats = "ignore") -> None:
         super().__init__(env)
         if env.metadata.get("autoreset_mode") is not AutoresetMode.SAME_STEP:
             raise ValueError("picks in step need autoreset_mode=AutoresetMode.SAME_STEP")
-        self._draft = _Draft(env.single_observation_space, env.single_action_space, (env.num_envs,))
+        self._draft = _Draft(
+            env.single_observation_space, env.single_action_space, (env.num_envs,), repeats
+        )
         self.single_observation_space, self.single_action_space = self._draft.spaces
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
         self.action_space = batch_space(self.single_action_space, env.num_envs)
@@ -58,7 +72,8 @@ class VectorOnePickPerStep(VectorWrapper):
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         if not self._draft.add(actions):
             going_on = np.zeros(self.num_envs, np.bool_)
-            return self._draft.seen(), np.zeros(self.num_envs), going_on, going_on.copy(), {}
+            info: dict[str, Any] = {"clicks": self._draft.no_clicks(), "_clicks": ~going_on}
+            return self._draft.seen(), np.zeros(self.num_envs), going_on, going_on.copy(), info
         users, rewards, terminated, truncated, info = self.env.step(self._draft.slates)
         if "final_obs" in info:
             final = info["final_obs"]
@@ -69,13 +84,26 @@ class VectorOnePickPerStep(VectorWrapper):
             info["final_obs"] = self._draft.begin(final)
         return self._draft.begin(users), rewards, terminated, truncated, info
 
+    def action_masks(self) -> Bools:
+        """(num_envs, n): each row as `OnePickPerStep.action_masks` gives it."""
+        return self._draft.masks(self._candidates)
+
+    @cached_property
+    def _candidates(self) -> list[Candidates | None]:
+        return [catalogue.candidates for catalogue in catalogues_of(self.env)]
+
 
 class _Draft:
     """The slates so far."""
 
     def __init__(
-        self, seen: spaces.Space[Any], slates: spaces.Space[Any], batch: tuple[int, ...]
+        self,
+        seen: spaces.Space[Any],
+        slates: spaces.Space[Any],
+        batch: tuple[int, ...],
+        repeats: Repeats,
     ) -> None:
+        self._repeats = one_of("repeats", repeats, ("allow", "ignore"))
         self._n, self._k = slate_shape(slates)
         so_far = [self._n + 1] * self._k
         self._by_id = isinstance(seen, spaces.Discrete)
@@ -106,3 +134,23 @@ class _Draft:
         self.slates[..., self._filled] = as_slates(picks, self._n, self.slates.shape[:-1])
         self._filled += 1
         return self._filled == self._k
+
+    def no_clicks(self) -> Bools:
+        return np.zeros(self.slates.shape, np.bool_)
+
+    def masks(self, candidates: list[Candidates | None]) -> Bools:
+        """The items that each slate may take next, given its world's candidates."""
+        if self._filled is None:
+            raise gym.error.ResetNeeded("call reset() before action_masks()")
+        offered = np.ones((len(candidates), self._n), np.bool_)
+        for row, by_user in enumerate(candidates):
+            if by_user is not None:
+                if not self._by_id:
+                    raise ValueError("masks need the user's id, and a wrapper below has changed it")
+                offered[row] = False
+                offered[row, by_user[self._users.item(row)]] = True
+        if self._repeats == "ignore":
+            unused, picked = offered.copy(), self.slates.reshape(-1, self._k)[:, : self._filled]
+            np.put_along_axis(unused, picked, False, axis=1)
+            offered = np.where(unused.any(axis=1, keepdims=True), unused, offered)
+        return offered.reshape(*self.slates.shape[:-1], self._n)

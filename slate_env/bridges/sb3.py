@@ -1,14 +1,17 @@
 """A Gymnasium vector environment as a Stable-Baselines3 `VecEnv`."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from slate_env.arrays import Array
+
+_READ_ONLY = ("action_masks", "render")  # so asking the whole batch does not disturb any of it
 
 
 class SB3VecEnv(VecEnv):
@@ -20,13 +23,22 @@ class SB3VecEnv(VecEnv):
         if envs.metadata.get("autoreset_mode") is not AutoresetMode.SAME_STEP:
             raise ValueError("Stable-Baselines3 needs autoreset_mode=AutoresetMode.SAME_STEP")
         self.envs = envs
+        self._next_reset: dict[str, Any] = {}  # its arguments
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
 
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        seeds = super().seed(seed)
+        self._next_reset["seed"] = seeds[0]  # the batch counts up from it, as `seeds` does
+        return seeds
+
+    def set_options(self, options: list[dict[str, Any]] | dict[str, Any] | None = None) -> None:
+        """The batch takes one set of options: of a list, the first."""
+        shared = options[0] if isinstance(options, list) else options
+        self._next_reset["options"] = copy.deepcopy(shared) or None
+
     def reset(self) -> Array:
-        seed = self._seeds[0]  # the others follow from it, here as in VecEnv.seed
-        observations: Array = self.envs.reset(seed=seed, options=self._options[0] or None)[0]
-        self._reset_seeds()
-        self._reset_options()
+        observations: Array = self.envs.reset(**self._next_reset)[0]
+        self._next_reset = {}
         return observations
 
     def step_async(self, actions: Array) -> None:
@@ -38,8 +50,8 @@ class SB3VecEnv(VecEnv):
         infos = [{"TimeLimit.truncated": cut} for cut in (truncated & ~terminated).tolist()]
         if dones.any():
             _spread(info["final_obs"], dones, "terminal_observation", infos)
-        _spread_all(info.get("final_info", {}), infos)
         _spread_all(info, infos)
+        _spread_all(info.get("final_info", {}), infos)  # over what a new episode's reset gave
         return observations, rewards.astype(np.float32), dones, infos
 
     def close(self) -> None:
@@ -49,23 +61,35 @@ class SB3VecEnv(VecEnv):
         return self.envs.render() or ()
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        """The batch is one object, so each index gives the same value."""
-        return [getattr(self._owner(attr_name), attr_name) for _ in self._get_indices(indices)]
+        """Of the batch's own attribute, each index gives the same value."""
+        owner, rows = self._owner(attr_name), self._selected(indices)
+        if isinstance(owner, SyncVectorEnv) and not hasattr(owner, attr_name):
+            return [owner.envs[row].get_wrapper_attr(attr_name) for row in rows]
+        return [getattr(owner, attr_name)] * len(rows)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        self._require_all(indices)
+        self._require_all(self._selected(indices))
         setattr(self._owner(attr_name), attr_name, value)
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        self._require_all(indices)
-        return [self.get_attr(method_name, 0)[0](*args, **kwargs)] * self.num_envs
+        """Calls the batch's method once, and gives each environment its own row of the answer."""
+        owner, rows = self._owner(method_name), self._selected(indices)
+        if not hasattr(owner, method_name):  # the members of a `SyncVectorEnv` may have it
+            return [method(*args, **kwargs) for method in self.get_attr(method_name, rows)]
+        if method_name not in _READ_ONLY:
+            self._require_all(rows)
+        answer = getattr(owner, method_name)(*args, **kwargs)
+        if method_name in ("reset", "step"):  # which give several batches
+            answer = list(zip(*(_rows(part, self.num_envs) for part in answer), strict=True))
+        answers = _rows(answer, self.num_envs)
+        return [answers[row] for row in rows]
 
     def env_is_wrapped(
         self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
     ) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
+        return [False] * len(self._selected(indices))
 
     def _owner(self, attr_name: str) -> object:
         """The outermost wrapper that has the attribute, or else the environment itself."""
@@ -74,8 +98,14 @@ class SB3VecEnv(VecEnv):
             owner = owner.env
         return owner
 
-    def _require_all(self, indices: VecEnvIndices) -> None:
-        if len(set(self._get_indices(indices))) != self.num_envs:
+    def _selected(self, indices: VecEnvIndices) -> Sequence[int]:
+        everyone = range(self.num_envs)
+        if indices is None:
+            return everyone
+        return [everyone[i] for i in ([indices] if isinstance(indices, int) else indices)]
+
+    def _require_all(self, rows: Sequence[int]) -> None:
+        if len(set(rows)) != self.num_envs:
             raise ValueError("the batch is one object, so this cannot be done to a part of it")
 
 
@@ -93,9 +123,13 @@ def _spread(values: Any, mask: Array, name: str, infos: list[dict[str, Any]]) ->
 
 
 def _rows(values: Any, count: int) -> Any:
-    """A value for each environment, from an array or from a dict of them with its masks."""
+    """A value for each environment, from an array or from a dict of them with its masks.
+
+    What does not have a row for each environment is shared by all of them.
+    """
     if not isinstance(values, dict):
-        return values
-    parts = {name: _rows(part, count) for name, part in values.items() if name[0] != "_"}
+        has_rows = isinstance(values, list | tuple) or getattr(values, "ndim", 0) > 0
+        return values if has_rows and len(values) == count else [values] * count
+    parts = {name: _rows(part, count) for name, part in values.items() if str(name)[:1] != "_"}
     masks = {name: values.get(f"_{name}", [True] * count) for name in parts}
     return [{name: parts[name][i] for name in parts if masks[name][i]} for i in range(count)]

@@ -1,34 +1,22 @@
 """The action as one vector for each position, for algorithms such as SAC and TD3."""
 
-from typing import Any, Protocol
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorActionWrapper, VectorEnv
+from gymnasium.vector import VectorActionWrapper, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
 from slate_env import streams as random
 from slate_env.arrays import Array, Ids
+from slate_env.bridges.catalogue import Catalogue, catalogues_of, slate_shape
 from slate_env.checks import one_of
 from slate_env.retrieval import Retrieval, directions
 from slate_env.worlds.world import Repeats
 
 _DIMENSIONS = 8  # of the vectors for items that have none
-
-
-class Catalogue(Protocol):
-    """What a world and an agent's `problem` both say."""
-
-    @property
-    def n_items(self) -> int: ...
-    @property
-    def slate_size(self) -> int: ...
-    @property
-    def repeats(self) -> Repeats: ...
-    @property
-    def item_features(self) -> Array | None: ...
 
 
 class BoxDecoder:
@@ -102,24 +90,12 @@ class VectorBoxAction(VectorActionWrapper):
     ) -> None:
         super().__init__(env)
         slate_shape(env.single_action_space)
-        inner: Any = env.unwrapped
-        if isinstance(inner, SyncVectorEnv | AsyncVectorEnv):
-            catalogue = inner.get_attr("world")[0]
-        else:  # the harness's environments hide their world
-            catalogue = inner.problem if hasattr(inner, "problem") else inner.world
-        self._decode = BoxDecoder(catalogue, embeddings, repeats)
+        self._decode = BoxDecoder(catalogues_of(env)[0], embeddings, repeats)
         self.single_action_space = _box(self._decode.width, env.single_action_space)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
     def actions(self, actions: Any) -> Any:
         return self._decode(actions)
-
-
-def slate_shape(space: spaces.Space[Any]) -> tuple[int, int]:
-    """n and k."""
-    if not isinstance(space, spaces.MultiDiscrete) or space.nvec.ndim != 1:
-        raise TypeError(f"expected an environment whose action is a slate, got one with {space}")
-    return int(space.nvec[0]), len(space.nvec)
 
 
 def _box(width: int, slates: spaces.Space[Any]) -> spaces.Box:

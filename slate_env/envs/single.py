@@ -5,11 +5,13 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from numpy.typing import ArrayLike
 
 from slate_env import streams as random
 from slate_env.arrays import Array
 from slate_env.envs.rendering import METADATA, Screen
+from slate_env.envs.spec import JsonSpec
 from slate_env.ids import as_slates
 from slate_env.registration import build_world
 from slate_env.worlds.world import World
@@ -29,40 +31,63 @@ class SlateEnv(gym.Env[Any, Any]):
         self.render_mode = render_mode
         self._screen = None if render_mode is None else Screen(render_mode, 1, self.world)
         self._streams = random.from_seed(0)
-        self._seeded_from: np.random.Generator | None = None
+        self._needs_seed = True
         self._states: Array | None = None
+        # An array is copied before it is handed out, as it may be a view of the state.
+        self._sees_array = self.observation_space.shape != ()
+        self._slate_shape = (self.world.slate_size,)
+        self._no_clicks = np.zeros(self.world.slate_size, np.bool_)
+        self._spec: EnvSpec | None = None
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        """`gym.make` sets a plain `EnvSpec`, which could not write an array as JSON."""
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        self._spec = spec and JsonSpec.from_spec(spec)
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """A generator that is assigned here seeds the next `reset`."""
+        return super().np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        gym.Env.np_random.fset(self, generator)  # type: ignore[attr-defined]
+        self._needs_seed = True
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        if seed is not None:
+        """`info` has the same keys as after a step, as recorders such as Minari need."""
+        if seed is not None or self._needs_seed:
             super().reset(seed=seed)
-        if self._np_random is None or self._np_random is not self._seeded_from:
-            self._seeded_from = self.np_random
             fresh = int(self.np_random.integers(2**63)) if seed is None else seed
-            self._streams = random.from_seed(fresh)
-        self._states = self.world.start(self._streams)
+            self._streams, self._needs_seed = random.from_seed(fresh), False
+        world = self.world
+        self._states = states = world.start(self._streams)
         if self._screen:
-            self._screen.clear(self._states)
-        return self._observation(self._states), {}
+            self._screen.clear(states)
+        self._seen = seen = world.observe(states)[0]
+        return seen.copy() if self._sees_array else seen, {"clicks": self._no_clicks.copy()}
 
     def step(self, action: ArrayLike) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Show a slate. A bad one raises a ValueError and leaves the environment as it was."""
         world = self.world
         if self._states is None:
             raise gym.error.ResetNeeded("call reset() before step()")
-        slates = as_slates(action, world.n_items, (world.slate_size,))[None]
-        clicks, rewards, self._states, terminated, truncated = world._step(
+        slates = as_slates(action, world.n_items, self._slate_shape)[None]
+        clicks, rewards, states, terminated, truncated = world._step(
             self._states, slates, self._streams
         )
+        if states is not self._states:  # a one-step world hands back the same user
+            self._states, self._seen = states, world.observe(states)[0]
         if self._screen:
-            self._screen.show(slates, clicks, self._states)
-        observation = self._observation(self._states)
-        return observation, rewards.item(), bool(terminated), bool(truncated), {"clicks": clicks[0]}
+            self._screen.show(slates, clicks, states)
+        seen = self._seen.copy() if self._sees_array else self._seen
+        return seen, rewards.item(), bool(terminated), bool(truncated), {"clicks": clicks[0]}
 
     def render(self) -> Any:
         return self._screen.frames()[0] if self._screen else None
-
-    def _observation(self, states: Array) -> Any:
-        observations = self.world.observe(states)
-        return observations[0] if observations.ndim == 1 else observations[0].copy()

@@ -22,7 +22,8 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
     """A world as a natively batched environment.
 
     It gives what Gymnasium's `SyncVectorEnv` gives over single environments with the same seeds,
-    and also keeps `clicks` at the top of `info` on the step that ends an episode.
+    except that `info["clicks"]` always answers the slates, even where `SAME_STEP` has reset a row.
+    `max_episode_steps` truncates as Gymnasium's `TimeLimit` does.
     """
 
     metadata = {**METADATA, "autoreset_mode": AutoresetMode.SAME_STEP}  # noqa: RUF012
@@ -33,9 +34,13 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
         **arguments: Any,
     ) -> None:
         whole_number("num_envs", num_envs, 1, MAX_BATCH_NUMBERS)  # a world may be slow to build
+        self._step_limit = None
+        if max_episode_steps not in (None, -1):  # to `gym.make`, -1 also means no limit
+            self._step_limit = whole_number("max_episode_steps", max_episode_steps, 1)
         self.world = build_world(world, arguments)
         most = MAX_BATCH_NUMBERS // self.world.row_size()
         self.num_envs = whole_number("num_envs", num_envs, 1, most)
@@ -52,6 +57,7 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
         self._streams = np.empty(0, np.uint64)
         self._states = np.empty(0)
         self._ended = np.zeros(self.num_envs, np.bool_)
+        self._episode_steps = np.zeros(self.num_envs, np.int64)  # counted only under a limit
 
     def reset(
         self,
@@ -73,7 +79,8 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
         self._restart(rows)
         if self._screen:
             self._screen.clear(self._states, rows)
-        return self._observations(), {}
+        no_clicks = np.zeros((self.num_envs, self.world.slate_size), np.bool_)
+        return self._observations(), {"clicks": no_clicks, "_clicks": rows.copy()}
 
     def step(self, actions: ArrayLike) -> tuple[Any, Floats, Bools, Bools, dict[str, Any]]:
         """Show (num_envs, k) slates. A bad one raises a ValueError and changes nothing."""
@@ -86,10 +93,16 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
                 f"environment {waiting.argmax()} has ended, and autoreset is disabled: "
                 'call reset(options={"reset_mask": terminated | truncated})'
             )
-        playing, info = ~waiting, dict[str, Any]()
+        playing = ~waiting
         clicks, rewards, terminated, truncated = self._play(slates, playing if n_waiting else None)
-        if n_waiting < self.num_envs:
-            info["clicks"], info["_clicks"] = clicks, playing
+        # A row that is reset in this step has clicks too, all False.
+        info: dict[str, Any] = {
+            "clicks": clicks,
+            "_clicks": playing | waiting if n_waiting else playing,
+        }
+        if self._step_limit:
+            self._episode_steps += playing
+            truncated |= playing & (self._episode_steps >= self._step_limit)
         self._ended = ended = terminated | truncated
         if self._screen:
             self._screen.show(slates, clicks, self._states)
@@ -134,6 +147,8 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
             self._states[rows] = self.world.start(streams)
             self._streams[rows] = streams
         self._ended = self._ended > rows
+        if self._step_limit:
+            self._episode_steps[rows] = 0
 
     def _play(self, slates: Ids, rows: Bools | None) -> tuple[Bools, Floats, Bools, Bools]:
         """Step these rows, or all. The others get no click, no reward and no end."""

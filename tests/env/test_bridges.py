@@ -68,7 +68,8 @@ def test_picks_add_up_to_the_slate():
     assert seen.tolist() == [user, 6, 6, 6]
     with pytest.raises(ValueError, match="got 6"):
         picking.step(6)
-    np.testing.assert_equal(picking.step(5), ([user, 5, 6, 6], 0, False, False, {}))
+    no_clicks = {"clicks": [False] * 3}
+    np.testing.assert_equal(picking.step(5), ([user, 5, 6, 6], 0, False, False, no_clicks))
     picking.step(0)
     np.testing.assert_equal(picking.step(2)[1:], plain.step([5, 0, 2])[1:])
 
@@ -91,3 +92,28 @@ def test_wrappers_inside_the_vec_env_are_seen_and_reached():
     assert [info["episode"]["r"] for info in infos] == rewards.tolist()
     bridge.set_attr("autoreset_mode", AutoresetMode.DISABLED)
     assert envs.autoreset_mode is AutoresetMode.DISABLED
+
+
+def test_env_method_gives_each_environment_its_own_row():
+    envs = gym.make_vec(ID, 2, render_mode="ansi", **SIZE)
+    bridge = SB3VecEnv(envs)
+    users = envs.reset(seed=1)[0]
+    expected = [(user, {"clicks": [False] * 3}) for user in users]
+    np.testing.assert_equal(bridge.env_method("reset", seed=1), expected)
+    bridge.step(np.array([[0, 1, 2], [3, 4, 5]]))
+    frames = list(envs.render())
+    assert bridge.env_method("render") == frames
+    assert bridge.env_method("render", indices=[1, 0]) == frames[::-1]
+    assert bridge.env_method("render", indices=1) == frames[1:]
+    with pytest.raises(ValueError, match="a part of it"):
+        bridge.env_method("reset", indices=1)
+    assert bridge.env_method("close") == [None, None]
+
+
+def test_a_seed_and_options_hold_for_one_reset():
+    bridge = SB3VecEnv(gym.make_vec(ID, 50, **SIZE))
+    bridge.seed(0)
+    first = bridge.reset()
+    bridge.set_options({"reset_mask": np.zeros(50, bool)})
+    assert np.array_equal(bridge.reset(), first)
+    assert not np.array_equal(bridge.reset(), first)

@@ -146,7 +146,7 @@ def test_one_slate_is_one_episode_but_in_a_session(env_id):
     env = make(env_id)
     with pytest.raises(gym.error.ResetNeeded):
         env.step(range(10))
-    assert env.reset(seed=0)[1] == {}
+    np.testing.assert_equal(env.reset(seed=0)[1], {"clicks": np.zeros(10, bool)})
     _, reward, terminated, truncated, info = env.step(range(10))
     assert (type(reward), list(info)) == (float, ["clicks"])
     assert (terminated, truncated) == (env_id != SESSION, False)

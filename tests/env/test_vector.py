@@ -39,8 +39,7 @@ def assert_same_step(ours, theirs):
         ended = expected["_final_obs"]
         assert np.array_equal(info.pop("final_obs")[ended], list(expected.pop("final_obs")[ended]))
         # Ours also has the clicks of the ended rows at the top.
-        expected["clicks"] = expected.get("clicks", False) | expected["final_info"]["clicks"]
-        expected["_clicks"] = np.ones_like(ended)
+        expected["clicks"] = expected["clicks"] | expected["final_info"]["clicks"]
     np.testing.assert_equal(info, expected)
 
 
@@ -50,6 +49,23 @@ def assert_same_step(ours, theirs):
 def test_it_equals_gymnasiums_sync_vector_env(world, mode, seed):
     ours = SlateVectorEnv(world, 4, autoreset_mode=mode)
     theirs = SyncVectorEnv([lambda: SlateEnv(world)] * 4, autoreset_mode=mode)
+    assert_same_run(ours, theirs, mode, seed)
+
+
+@pytest.mark.parametrize("env_id", ["SlateSim-v0", "SlateSession-v0"])
+@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize("limit", [-1, 1, 3])
+def test_max_episode_steps_truncates_as_in_gymnasiums_sync_vector_env(env_id, mode, limit):
+    arguments = {"max_episode_steps": limit}
+    if env_id == "SlateSession-v0":  # some users leave before the limit
+        arguments |= {"fatigue": 0.5, "restore": 1}
+    ours = gym.make_vec(env_id, 4, autoreset_mode=mode, **arguments)
+    theirs = gym.make_vec(env_id, 4, "sync", {"autoreset_mode": mode}, **arguments)
+    assert_same_run(ours, theirs, mode, seed=0)
+    assert_same_run(gym.make_vec(ours.spec), theirs, mode, seed=1)
+
+
+def assert_same_run(ours, theirs, mode, seed):
     assert (ours.action_space, ours.observation_space) == (
         theirs.action_space,
         theirs.observation_space,
@@ -106,6 +122,7 @@ def test_misuse_is_named():
         (lambda: envs.reset(seed=[1]), "2 of them, got 1"),
         (lambda: envs.reset(options={"reset_mask": [0, 1]}), "must be 2 booleans"),
         (lambda: gym.make_vec("SlateSim-v0", 0), "num_envs .* got 0"),
+        (lambda: gym.make_vec("SlateSim-v0", max_episode_steps=0), "max_episode_steps .* got 0"),
         (lambda: gym.make_vec("SlateSim-v0", 10**8), "to 10,000,000, got"),
         (lambda: gym.make_vec("SlateSim-v0", autoreset_mode="x"), "'SameStep'.* got 'x'"),
     ]:
