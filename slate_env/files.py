@@ -5,7 +5,7 @@ import os
 import shutil
 import uuid
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ from slate_env.arrays import Array
 
 PathLike: TypeAlias = str | os.PathLike[str]
 _METADATA_KEY, _CHECKSUM_KEY = "slate_env", "slate_env_crc32"
+_FIELDS_KEY = "slate_env.fields"  # a tensor of JSON text; version 1 had that in the header
 
 
 class UnreadableError(ValueError):
@@ -105,41 +106,46 @@ class Format:
         text = json.dumps(self.stamp(fields))
         return {_METADATA_KEY: text, _CHECKSUM_KEY: _checksum(text, arrays)}
 
-    def from_metadata(
-        self,
-        metadata: Mapping[str, str] | None,
-        read: Callable[[], dict[str, Array]],
-        path: PathLike,
-    ) -> tuple[dict[str, Any], dict[str, Array]]:
-        """The fields, and once they show a file of this kind, the arrays that `read` gives."""
-        text, checksum = ((metadata or {}).get(key) for key in (_METADATA_KEY, _CHECKSUM_KEY))
-        fields, arrays = self.check(json.loads(text or "null"), path), read()
-        if checksum and checksum != _checksum(text or "", arrays):
+    def fields_of(self, metadata: Mapping[str, str], path: PathLike) -> dict[str, Any]:
+        """Those that `to_metadata` was given, if the file is of this kind."""
+        return self.check(json.loads(metadata.get(_METADATA_KEY, "null")), path)
+
+    def verify(
+        self, metadata: Mapping[str, str], arrays: Mapping[str, Array], path: PathLike
+    ) -> None:
+        checksum = metadata.get(_CHECKSUM_KEY)
+        if checksum and checksum != _checksum(metadata[_METADATA_KEY], arrays):
             raise UnreadableError(f"{path} is damaged: its content does not match its checksum")
-        return fields, arrays
 
     def write_arrays(
         self, path: PathLike, fields: Mapping[str, Any], arrays: Mapping[str, Array]
     ) -> None:
-        """A safetensors file, whole or not at all."""
+        """A safetensors file, whole or not at all.
+
+        Its header may not pass 100 MB, and fields can hold millions of ids. So they are a tensor.
+        """
         from safetensors.numpy import save
 
         ordered = {
             name: np.asarray(array, array.dtype.newbyteorder("="), "C")
             for name, array in arrays.items()
         }
+        ordered[_FIELDS_KEY] = np.frombuffer(json.dumps(fields).encode(), np.uint8)
         with written_whole(path) as scratch:
-            scratch.write_bytes(save(ordered, self.to_metadata(fields, ordered)))
+            scratch.write_bytes(save(ordered, self.to_metadata({}, ordered)))
 
     def read_arrays(self, path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:
         from safetensors import SafetensorError, safe_open
 
         Path(path).open("rb").close()  # for the usual errors about a missing file or a folder
         with self.reading(path, SafetensorError), safe_open(path, "numpy") as file:
-            names = file.keys()
-            return self.from_metadata(
-                file.metadata(), lambda: {name: file.get_tensor(name) for name in names}, path
-            )
+            metadata, names = file.metadata() or {}, file.keys()
+            fields = self.fields_of(metadata, path)
+            arrays = {name: file.get_tensor(name) for name in names}
+            self.verify(metadata, arrays, path)
+            if _FIELDS_KEY in arrays:
+                fields = json.loads(arrays.pop(_FIELDS_KEY).tobytes())
+            return fields, arrays
 
 
 def _checksum(text: str, arrays: Mapping[str, Array]) -> str:

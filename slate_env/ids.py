@@ -46,7 +46,9 @@ def _as_array(values: Any, what: str) -> Array:
 
 def as_texts(values: ArrayLike | None) -> Array | None:
     """A source's own ids, where it has any."""
-    return None if values is None else np.asarray(values, np.dtypes.StringDType())
+    if values is None or isinstance(getattr(values, "dtype", None), np.dtypes.StringDType):
+        return values if values is None else np.asarray(values)  # naming the type would copy them
+    return np.asarray(values, np.dtypes.StringDType())
 
 
 def ids_or_numbers(own: Array | None, count: int) -> Array:

@@ -1,22 +1,18 @@
 """Logged slates and the responses to them."""
 
-import io
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from slate_env.arrays import Array, Bools, Floats, Ids
 from slate_env.checks import whole_number
-from slate_env.files import Format, PathLike, written_whole
+from slate_env.files import Format, PathLike
 from slate_env.ids import as_ids, as_texts
 from slate_env.worlds.world import MAX_ITEMS, MAX_USERS
 
-if TYPE_CHECKING:
-    import polars as pl
-
-_FORMAT = Format("logs", 2, "import-slates, import-sessions or Logs.save")  # 1 had no episodes
+# Version 1 had no episodes, and 1 and 2 kept the source's ids in the footer.
+_FORMAT = Format("logs", 3, "import-slates, import-sessions or Logs.save")
 _COLUMNS = (
     *("slates", "clicks", "rewards", "users", "propensities", "visits"),
     *("observations", "next_observations", "terminated", "truncated"),
@@ -132,39 +128,26 @@ class Logs:
 
     def save(self, path: PathLike) -> None:
         """Write a Parquet file, whole or not at all."""
-        import polars as pl
+        from slate_env.parquet import write_table
 
-        header = {name: np.asarray(value).tolist() for name, value in self._catalogue().items()}
-        table = pl.DataFrame(self._columns())
-        metadata = _FORMAT.to_metadata(header, _arrays_of(table))
-        table.write_parquet(content := io.BytesIO(), metadata=metadata)
-        with written_whole(path) as scratch:
-            scratch.write_bytes(content.getbuffer())
+        sizes = {"n_items": self.n_items, "n_users": self.n_users}
+        ids = {"item_ids": self.item_ids, "user_ids": self.user_ids}
+        texts = {name: array for name, array in ids.items() if array is not None}
+        write_table(_FORMAT, path, sizes, self._columns(), texts)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read a file that `save` wrote."""
-        import polars as pl
+        from slate_env.parquet import read_table
 
-        faults = pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError
-        with Path(path).open("rb") as file, _FORMAT.reading(path, *faults):
-            metadata = pl.read_parquet_metadata(file)
-            file.seek(0)
-            header, columns = _FORMAT.from_metadata(
-                metadata, lambda: _arrays_of(pl.read_parquet(file), writable=True), path
-            )
-            header |= columns
-            return cls(**header)
+        with _FORMAT.reading(path):
+            return cls(**read_table(_FORMAT, path))
 
     def _columns(self) -> dict[str, Array]:
         return {name: getattr(self, name) for name in _COLUMNS if getattr(self, name) is not None}
 
     def _catalogue(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _CATALOGUE}
-
-
-def _arrays_of(table: "pl.DataFrame", writable: bool = False) -> dict[str, Array]:
-    return {column.name: column.to_numpy(writable=writable) for column in table}
 
 
 def _numbered(values: ArrayLike, count: int | None, limit: int, what: str) -> tuple[Ids, int]:

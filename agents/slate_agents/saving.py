@@ -1,10 +1,11 @@
 """Python values to a safetensors file and back. Nothing is pickled.
 
-Arrays become tensors of the file. Everything else is JSON in its metadata, where each value that
-JSON lacks is an object with one key that names its kind.
+The arrays of each type are joined into one tensor of the file. Everything else is JSON, where each
+value that JSON lacks is an object with one key that names its kind.
 """
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,8 @@ from slate_env.arrays import Array
 from slate_env.candidates import Candidates
 from slate_env.files import Format, PathLike
 
-_FORMAT = Format("agent", 1, "Agent.save")
+_FORMAT = Format("agent", 2, "Agent.save")
+_PLAIN = (str, int, float, bool, type(None))
 _SEQUENCES: dict[str, type] = {"tuple": tuple, "set": set}
 _MAPPINGS: dict[str, type] = {"dict": dict, "Counter": Counter}
 
@@ -32,9 +34,26 @@ class _Weights:
     training: list[bool]  # the mode of each of a network's modules
 
 
+class _Tensors:
+    """One for each type, as a file's header could not list an array for each of a million users."""
+
+    def __init__(self) -> None:
+        self._parts, self._sizes = defaultdict[str, list[Array]](list), Counter[str]()
+
+    def add(self, array: Any) -> tuple[str, int, tuple[int, ...]]:
+        """Its tensor, where it starts there, and its shape."""
+        start = self._sizes[name := array.dtype.name]
+        self._parts[name].append(np.ravel(array))
+        self._sizes[name] += array.size
+        return name, start, array.shape
+
+    def joined(self) -> dict[str, Array]:
+        return {name: np.concatenate(parts) for name, parts in self._parts.items()}
+
+
 def write(path: PathLike, header: dict[str, Any], content: dict[str, Any]) -> None:
-    arrays: dict[str, Array] = {}
-    _FORMAT.write_arrays(path, {**header, "content": _pack(content, arrays, "content")}, arrays)
+    packed = _pack(content, tensors := _Tensors(), "content")
+    _FORMAT.write_arrays(path, {**header, "content": packed}, tensors.joined())
 
 
 def read(path: PathLike) -> tuple[str, dict[str, Any], Problem, dict[str, Any]]:
@@ -76,18 +95,19 @@ def revive(value: Any, current: Any, device: str) -> Any:
     return value
 
 
-def _pack(value: Any, arrays: dict[str, Array], name: str, depth: int = 0) -> Any:
-    def stored(array: Any) -> str:
-        arrays[key := str(len(arrays))] = array
-        return key
+def _pack(value: Any, tensors: _Tensors, name: str, depth: int = 0) -> Any:
+    if type(value) in _PLAIN:  # first, as there may be millions
+        return value
 
     def inner(item: Any, key: Any = None) -> Any:
-        return _pack(item, arrays, key if depth < 2 else name, depth + 1)
+        return _pack(item, tensors, key if depth < 2 else name, depth + 1)
 
     kind = type(value).__name__
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
-        return {"array" if isinstance(value, np.ndarray) else "scalar": stored(value)}
-    if value is None or isinstance(value, bool | int | float | str):
+        return {"array" if isinstance(value, np.ndarray) else "scalar": tensors.add(value)}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "TU":
+        return {"texts": value.tolist()}
+    if isinstance(value, _PLAIN):  # such as an IntEnum
         return value
     if type(value) is list:
         return [inner(item) for item in value]
@@ -106,7 +126,7 @@ def _pack(value: Any, arrays: dict[str, Array], name: str, depth: int = 0) -> An
     if has_weights(value) and depth == 2:  # an attribute itself, which `revive` can reach
         return {"weights": inner([dict(value.state_dict()), [m.training for m in _modules(value)]])}
     if hasattr(value, "detach"):
-        return {"tensor": stored(value.numpy(force=True))}
+        return {"tensor": tensors.add(value.numpy(force=True))}
     raise TypeError(
         f"cannot save self.{name}, which holds a {kind}: keep numeric arrays, networks or plain "
         "values there, or name it in the class's `transient`"
@@ -136,5 +156,11 @@ def _unpack(packed: Any, arrays: dict[str, Array]) -> Any:
         return spaces.MultiDiscrete(_unpack(body, arrays))
     if kind == "weights":
         return _Weights(*_unpack(body, arrays))
-    array = arrays[body]
+    if kind == "texts":
+        return np.array(body, np.dtypes.StringDType())
+    if isinstance(body, str):  # version 1 had a tensor for each array
+        array = arrays[body]
+    else:
+        name, start, shape = body
+        array = arrays[name][start : start + math.prod(shape)].reshape(shape).copy()
     return _Tensor(array) if kind == "tensor" else array[()] if kind == "scalar" else array

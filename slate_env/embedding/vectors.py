@@ -9,7 +9,7 @@ from slate_env.arrays import Array
 from slate_env.checks import whole_number
 from slate_env.files import Format, PathLike
 
-_FORMAT = Format("embeddings", 1, "slate-bench embed")
+_FORMAT = Format("embeddings", 2, "slate-bench embed")
 
 
 @dataclass(frozen=True, eq=False)

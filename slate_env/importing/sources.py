@@ -4,6 +4,7 @@ import codecs
 import csv
 import gzip
 import mmap
+import os
 import re
 import shutil
 import tempfile
@@ -20,6 +21,7 @@ from slate_env.importing.columns import Roles
 from slate_env.importing.header import find_header
 
 _HEAD_BYTES = 2**16  # the header must be within these
+_POLARS_PROCESS: dict[str, int] = {}  # the one that started its threads, which a fork loses
 _READING_ERRORS = (
     pl.exceptions.PolarsError,
     pl.exceptions.PanicException,
@@ -51,6 +53,11 @@ def open_source(
     path: PathLike, roles: Roles, encoding: str, quotes: bool | None
 ) -> Iterator[Source]:
     """Within the block, a failure to read becomes a ValueError that names the file and the row."""
+    if _POLARS_PROCESS.setdefault("id", os.getpid()) != os.getpid():
+        raise RuntimeError(
+            "this process was forked after a table was imported, and Polars would hang in it: "
+            'start workers with multiprocessing.get_context("spawn")'
+        )
     with tempfile.TemporaryDirectory(prefix="slate-env-") as folder:
         plain = _unpacked(Path(path), Path(folder, "unpacked"))
         is_parquet = _starts_with(plain, b"PAR1")

@@ -15,7 +15,7 @@ from slate_env.files import Format, PathLike, TooNewError
 from slate_env.ids import as_texts
 from slate_env.worlds.world import Repeats
 
-_FORMAT = Format("model", 1, "slate-bench fit")
+_FORMAT = Format("model", 2, "slate-bench fit")
 _KINDS = {"paper": "paper:PaperModel", "context": "context:ContextModel"}
 _MOST_CANDIDATES = 100_000_000  # pairs of user and item
 

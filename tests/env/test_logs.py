@@ -72,6 +72,14 @@ def test_logs_come_back_as_they_were_saved(tmp_path_factory, rows, k, item_ids, 
         np.testing.assert_array_equal(getattr(loaded, name), value, strict=True)
 
 
+def test_other_libraries_read_the_columns_and_the_ids(tmp_path):
+    ids = [f"item {number}" for number in range(10_000)]
+    Logs([[0, 1], [2, 3], [4, 9999]], np.eye(3, 2), item_ids=ids).save(path := tmp_path / "logs")
+    table = pl.read_parquet(path)
+    assert table["slates"].to_list() == [[0, 1], [2, 3], [4, 9999]]
+    assert [text for row in table["item_ids"] for text in row] == ids
+
+
 def test_rows_can_be_selected():
     logs = collect_logs(make_world("SlateSimPersonal-v0"), 100)
     poor = logs[logs.rewards <= 2]
