@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -72,6 +73,67 @@ def test_two_forked_processes_fill_one_cache(tmp_path):
     environment = os.environ | {"SLATE_ENV_CACHE": str(folder)}
     subprocess.run([sys.executable, "-c", FORKED_DISTILLING], check=True, env=environment)
     assert [path.suffix for path in (folder / "worlds").iterdir()] == [".safetensors"]
+
+
+FORKED_LOADING = """
+import multiprocessing, slate_env
+
+def copy(name):
+    slate_env.Logs.load("logs.parquet").save(name)
+    return slate_env.Logs.load(name).rewards.sum()
+
+logs = slate_env.collect_logs(slate_env.make_world("SlateSim-v0"), 100_000)
+logs.save("logs.parquet")
+assert copy("here") == logs.rewards.sum()
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    assert pool.map_async(copy, "ab").get(timeout=60) == [logs.rewards.sum()] * 2
+"""
+STEP = """
+import gymnasium as gym
+env = gym.make("slate_env:SlateSim-v0")
+env.reset(seed=0)
+print([env.step(range(10))[1] for _ in range(20)])
+"""
+
+
+def test_logs_load_and_save_in_a_worker_that_was_forked_after_their_use(tmp_path):
+    subprocess.run([sys.executable, "-c", FORKED_LOADING], check=True, cwd=tmp_path)
+
+
+def test_a_full_disk_or_a_damaged_numba_cache_means_compiling_anew(tmp_path):
+    def rewards(**options):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        return subprocess.check_output([sys.executable, "-c", STEP], env=environment, **options)
+
+    expected = rewards()
+    for number, path in enumerate(sorted(tmp_path.rglob("*.nb[ic]"))):
+        path.write_bytes(path.read_bytes()[: (0, 40, 10**9)[number % 3]])
+    full = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))  # noqa: E731
+    assert rewards(preexec_fn=full) == expected
+
+
+def test_an_import_in_a_forked_worker_is_refused_where_it_would_hang(tmp_path):
+    (tmp_path / "pages.csv").write_text("page,position,item,click\n1,1,a,1\n")
+    program = (
+        "import multiprocessing; from slate_env.importing.slates import import_slates\n"
+        "import_slates('pages.csv')\n"
+        "with multiprocessing.get_context('fork').Pool(1) as pool:\n"
+        "    pool.apply_async(import_slates, ['pages.csv']).get(timeout=30)"
+    )
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
+    assert b'get_context("spawn")' in done.stderr.splitlines()[-1]
+
+
+def test_a_kernel_is_compiled_anew_when_one_that_it_calls_has_changed(tmp_path):
+    head = "from slate_env.compiled import kernel\n"
+    (tmp_path / "outer.py").write_text(f"{head}from inner import g\n@kernel\ndef f(): return g()")
+    program = "from outer import f; print(f(), len(f.stats.cache_hits))"
+    printed = []
+    for value in (1, None, 22):
+        if value:
+            (tmp_path / "inner.py").write_text(f"{head}@kernel\ndef g(): return {value}")
+        printed += subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path).split()
+    assert list(map(int, printed)) == [1, 0, 1, 1, 22, 0]
 
 
 def heed_permissions():
