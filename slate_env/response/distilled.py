@@ -1,5 +1,7 @@
 """The paper's stand-in for its simulator: the response model, fitted to the simulator's clicks."""
 
+from pathlib import Path
+
 from slate_env.checks import whole_number
 from slate_env.collect import collect_logs
 from slate_env.lazy import naming_the_extra
@@ -9,6 +11,8 @@ from slate_env.response.model import ResponseModel
 from slate_env.threads import one_torch_thread
 from slate_env.worlds.interaction import InteractionWorld, PersonalWorld
 
+# For the default arguments: what `_fit` gave on an AMD Zen 3 with PyTorch 2.13.0. It never changes.
+_SHIPPED = {(100, 10, 1, 0): Path(__file__).with_name("distilled.safetensors")}
 _SLATES = 1_000_000
 _MOST_USERS = 100_000  # who get ten of those slates each
 
@@ -20,10 +24,10 @@ def distilled(n_items: int, slate_size: int, n_users: int, world_seed: int) -> R
     else:
         world = PersonalWorld(n_items, slate_size, world_seed=world_seed, n_users=n_users)
     paper.responses(slate_size)  # refuses a size that the softmax cannot hold
-    sizes = world.n_items, world.slate_size, world.n_users
-    return cached(
-        ("SlateResponse-v0", *sizes, world.world_seed), lambda: _fit(world), for_good=True
-    )
+    key = world.n_items, world.slate_size, world.n_users, world.world_seed
+    if key in _SHIPPED:
+        return ResponseModel.load(_SHIPPED[key])
+    return cached(("SlateResponse-v0", *key), lambda: _fit(world), for_good=True)
 
 
 def _fit(world: InteractionWorld) -> ResponseModel:

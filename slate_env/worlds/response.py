@@ -35,7 +35,8 @@ class ResponseWorld(OneStepWorld):
         Terminated after one slate.
 
     Arguments:
-        model: A model's file. With none, the simulator is distilled on first use and cached.
+        model: A model's file. With none, it is the distilled simulator, whose weights ship for the
+            default arguments. For others they are fitted on first use, and cached.
         n_items: More than the model has grows the catalogue: each new item is an original with
             N(0, 0.01·I) added to its embedding, and the embeddings become public `item_features`.
             With no model, the simulator gets this many items (100 by default), and is grown from

@@ -1,4 +1,5 @@
 import itertools
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -121,6 +122,17 @@ def test_the_simulator_is_distilled_once_and_then_needs_no_pytorch(capsys):
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout.strip() == str(fitted.tolist())
     assert 'torch is not installed: run pip install ".[bench]"' in done.stderr.splitlines()[-1]
+
+
+def test_the_default_world_ships_and_needs_no_pytorch(tmp_path):
+    program = (
+        "import sys, gymnasium as gym; sys.modules['torch'] = None\n"
+        "world = gym.make('slate_env:SlateResponse-v0').unwrapped.world\n"
+        "print(world.expected_reward([[54, 82, 94, 8, 29, 1, 94, 80, 54, 1]]).item())"
+    )
+    empty = os.environ | {"SLATE_ENV_CACHE": str(tmp_path)}
+    value = float(subprocess.check_output([sys.executable, "-c", program], env=empty))
+    assert value == pytest.approx(6.588864, abs=1e-5)
 
 
 def test_broken_weights_are_refused(small):
