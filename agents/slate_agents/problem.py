@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from slate_env.arrays import Array, Floats, Ids
 from slate_env.candidates import Candidates
 from slate_env.checks import amounts
+from slate_env.fitting.limits import repeats_of
 from slate_env.ids import as_ids
 from slate_env.logs import Logs
 from slate_env.worlds.world import OneStepWorld, Repeats, World, checked_sizes
@@ -62,17 +63,19 @@ class Problem:
         return cls(*sizes, world.repeats, budget, *public, space)
 
     @classmethod
-    def from_logs(cls, logs: Logs, repeats: Repeats = "allow") -> Self:
-        """For logs of episodes, the observations' space is one that holds those logged."""
+    def from_logs(cls, logs: Logs, repeats: Repeats | None = None) -> Self:
+        """By default, `repeats` is "ignore" unless repeats are usual in the logs and shown to pay.
+
+        For logs of episodes, the observations' space is one that holds those logged.
+        """
         space: spaces.Space[Any] | None = None
         if logs.observations is not None and logs.next_observations is not None:
             seen = np.concatenate([logs.observations, logs.next_observations])
             space = spaces.Box(-np.inf, np.inf, seen.shape[1:])
             if seen.dtype.kind == "i":
                 space = spaces.MultiDiscrete(seen.max(axis=0, initial=1) + 1)
-        return cls(
-            logs.n_items, logs.slate_size, logs.n_users, repeats, len(logs), session_space=space
-        )
+        sizes = logs.n_items, logs.slate_size, logs.n_users
+        return cls(*sizes, repeats or repeats_of(logs), len(logs), session_space=space)
 
     @functools.cached_property
     def action_space(self) -> "spaces.MultiDiscrete[np.int64]":

@@ -3,15 +3,17 @@
 import numpy as np
 
 from slate_env import streams
+from slate_env.arrays import Array, Bools
 from slate_env.candidates import Candidates
 from slate_env.checks import one_of, whole_number
 from slate_env.counting import renumber, repeated
-from slate_env.fitting.measures import visits_of
+from slate_env.fitting.measures import clearly_positive, visits_of
 from slate_env.logs import Logs
 from slate_env.worlds.world import Repeats
 
 MAX_SLATE_SIZE = 64
 _FEWEST_VISITS = 20
+_USUAL_SHARE = 0.01  # of slates hold a repeat, at least, where repeats are not strays
 
 
 def refuse_unusable(logs: Logs) -> None:
@@ -42,9 +44,44 @@ def shown_items(logs: Logs) -> Candidates:
 
 
 def repeats_of(logs: Logs) -> Repeats:
-    """Allowed where a repeat got a response in one slate of 10,000 or more; fewer are strays."""
-    answered = (repeated(logs.slates) & logs.clicks).any(axis=1)
-    return "allow" if answered.mean() >= 1e-4 else "ignore"
+    """The rule is "allow" only where repeats are a plain part of the traffic, and shown to pay."""
+    is_repeat = repeated(logs.slates)
+    rows = np.asarray(is_repeat.any(axis=1))
+    if rows.sum() < max(_USUAL_SHARE * len(logs), _FEWEST_VISITS):
+        return "ignore"
+    return "allow" if _repeats_pay(logs, is_repeat, rows) else "ignore"
+
+
+def _repeats_pay(logs: Logs, is_repeat: Bools, rows: Bools) -> bool:
+    """Whether a repeat clearly adds half of the clicks that its item would get there alone.
+
+    A click on a repeat is not enough: users may pick either copy and click no more in all, and
+    some logs mark every copy of an item that was clicked once.
+    """
+    first = ~is_repeat
+    overall = logs.clicks[first].mean()
+    slates, clicks, is_repeat = logs.slates[rows], logs.clicks[rows], is_repeat[rows]
+    is_copy, unclicked_copy = np.zeros((2, *slates.shape), np.bool_)
+    for position in range(logs.slate_size):
+        same = (slates == slates[:, position, None]) & (np.arange(logs.slate_size) != position)
+        is_copy |= same
+        unclicked_copy |= same & ~clicks[:, position, None]
+    if not overall or 50 * (clicks & unclicked_copy).sum() <= (clicks & is_copy).sum():
+        return False
+
+    # An item's rate comes from the impressions with no copy beside them. Where those are few, it
+    # leans towards the rate that the item would have if its repeats added nothing.
+    alone = np.ones_like(first)
+    alone[rows] = ~is_copy
+    rates = ((logs.clicks & alone).sum(axis=0) + overall) / (alone.sum(axis=0) + 1)
+
+    def by_item(values: Array) -> Array:
+        return np.bincount(logs.slates.ravel(), values.ravel(), logs.n_items)
+
+    prior = by_item(logs.clicks) / np.maximum(by_item(first * rates), 1e-12)
+    lifts = (by_item(logs.clicks & alone) + prior) / (by_item(alone * rates) + 1)
+    expected = lifts[slates] * rates * np.where(is_repeat, 0.5, 1)
+    return clearly_positive(((clicks - expected) * is_copy).sum(axis=1), logs[rows])
 
 
 def has_short_lists(logs: Logs) -> bool:

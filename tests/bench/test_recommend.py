@@ -31,7 +31,7 @@ def test_each_user_gets_a_slate_in_the_logs_own_ids(desk):
 
     assert f"{clicks[users == 0].sum(axis=1).mean():.3g}" in table  # as logged
     _, second = csv.DictReader(desk.here("recommend logs.parquet --format csv").stdout.splitlines())
-    assert {second["item_1"], second["item_2"]} == {"'=a", items[3]}
+    assert {second["item_1"], second["item_2"]} == {"'=a", "b\\u001b[2J"}
     assert second["user"] == "-01"
     assert "?" not in table
     Logs(slates[:400], rng.random((400, 2)) < 0.1).save(desk.folder / "noise.parquet")
@@ -39,6 +39,27 @@ def test_each_user_gets_a_slate_in_the_logs_own_ids(desk):
     logs[:5].save(desk.folder / "few.parquet")
     (line,) = desk.here("recommend few.parquet", status=2).stderr.splitlines()
     assert "too few slates" in line
+
+
+def test_a_stray_repeat_does_not_fill_the_slate_and_the_rule_is_printed(desk):
+    rng = np.random.default_rng(0)
+    slates = np.argsort(rng.random((300, 8)))[:, :3]
+    clicks = rng.random(slates.shape) < np.where(slates == 7, 0.6, 0.1)
+    Logs([*slates, [2, 4, 2]], [*clicks, [1, 0, 1]]).save(desk.folder / "logs.parquet")
+    done = desk.here("recommend logs.parquet --format json")
+    assert len(set(json.loads(done.stdout)[0]["slate"])) == 3
+    assert "(--repeats ignore), since" in done.stderr
+    assert "(--repeats allow), as you" in desk.here("recommend logs.parquet --repeats allow").stdout
+
+
+def test_fit_shows_the_digits_of_small_rates(desk):
+    rng = np.random.default_rng(0)
+    Logs(rng.integers(34, size=(10_000, 1)), rng.random((10_000, 1)) < 0.005).save(
+        desk.folder / "logs.parquet"
+    )
+    words = "fit logs.parquet --skip-exploit-check --steps 2"
+    observed = json.loads(desk.here(f"{words} --format json").stdout)["observed"]
+    assert re.search(rf"observed +{observed:#.3g}\n", desk.here(words).stdout)
 
 
 def test_the_biased_task_mostly_shows_a_good_rankers_slate():

@@ -59,22 +59,24 @@ class Fit(LimitOptions):
         if self.format == "json":
             print(json.dumps(fit.figures(), indent=2))
         else:
-            print(_text(fit), printable(f"The model is in {self.out}"), sep="\n\n")
+            text = _text(fit, self.repeats_rule(fit.model.repeats))
+            print(text, printable(f"The model is in {self.out}"), sep="\n\n")
         return 0
 
 
-def _text(fit: "Fitted") -> str:
-    from slate_bench.terminal import text_table
+def _text(fit: "Fitted", repeats_rule: str) -> str:
+    from slate_bench.terminal import decimals_for, significant, text_table
 
     model, (lead, error) = fit.model, fit.lead
     training, check, test = fit.sizes
+    decimals = max(decimals_for(found.log_loss, 3) for found in fit.measures.values()) + 1
     rows = [
         (
             name,
-            f"{found.log_loss:.4f}",
+            f"{found.log_loss:.{decimals}f}",
             "–" if found.auc is None else f"{found.auc:.3f}",
-            f"{found.calibration:.3f}",
-            f"{found.predicted:.2f}",
+            significant(found.calibration),
+            significant(found.predicted),
         )
         for name, found in fit.measures.items()
     ]
@@ -82,14 +84,15 @@ def _text(fit: "Fitted") -> str:
     verdict = "ahead of" if lead > 2 * error else "behind" if lead < -2 * error else "level with"
     lines = [
         f"Slates: {training:,} to train on, {check:,} to stop early by, {test:,} held out.\n",
-        text_table(headings, [*rows, ("observed", "", "", "", f"{fit.observed:.2f}")], range(1, 5)),
-        f"\nThe model is {verdict} the better table. Its lead in log-loss is {lead:+z.4f} "
-        f"± {2 * error:.4f}.",
+        text_table(
+            headings, [*rows, ("observed", "", "", "", significant(fit.observed))], range(1, 5)
+        ),
+        f"\nThe model is {verdict} the better table. Its lead in log-loss is "
+        f"{lead:+z.{decimals}f} ± {2 * error:.{decimals}f}.",
     ]
     if model.parts:
         lines.append(f"Held-out visits support: {'; '.join(model.parts)}.")
-    if model.repeats == "ignore":
-        lines.append("An item that is repeated in a slate gets no second response.")
+    lines.append(repeats_rule)
     if sets := model.candidates:
         lines.append(
             f"Each user responds only to the items that they were shown: {len(sets.items):,} of "
@@ -97,8 +100,8 @@ def _text(fit: "Fitted") -> str:
         )
     elif model.n_users > 1 and (share := fit.pairs_shown / model.n_users / model.n_items) < 0.5:
         lines.append(
-            f"Users saw {share:.2%} of the items on average, and any item can be shown to them. "
-            "To keep each to those that they saw, say --candidates yes."
+            f"Users saw {significant(100 * share, 0)}% of the items on average, and any item can "
+            "be shown to them. To keep each to those that they saw, say --candidates yes."
         )
     if not fit.beats_position:
         lines.append(
@@ -106,12 +109,12 @@ def _text(fit: "Fitted") -> str:
             "apart, so do not rank agents in this world."
         )
     elif fit.exploit:
-        claimed, confirmed, logged = fit.exploit
+        claimed, confirmed, logged = map(significant, fit.exploit)
         lines.append(
             "\nExploit check, by twins fitted to the two halves of the visits. Responses a slate:\n"
-            f"  {claimed:.2f}  for a twin's best slate, by that twin\n"
-            f"  {confirmed:.2f}  for the same slate, by the other twin\n"
-            f"  {logged:.2f}  for the logged slates\n"
+            f"  {claimed}  for a twin's best slate, by that twin\n"
+            f"  {confirmed}  for the same slate, by the other twin\n"
+            f"  {logged}  for the logged slates\n"
             "A gap between the first two is gain that agents can find in the model, and not in "
             "the data."
         )

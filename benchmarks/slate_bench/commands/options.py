@@ -75,13 +75,22 @@ class LimitOptions:
     """For a command that learns from a file of logs."""
 
     repeats: Literal["allow", "ignore"] | None = None
-    """Whether a repeated item can get a response. By default, if any did in the logs."""
+    """Whether an item may stand twice in a slate. By default, if that is usual and pays."""
     candidates: Literal["yes", "no"] | None = None
     """Keep each user to the items shown to them. By default, where users had short lists."""
 
     def limits(self) -> dict[str, Any]:
         candidates = None if self.candidates is None else self.candidates == "yes"
         return {"repeats": self.repeats, "candidates": candidates}
+
+    def repeats_rule(self, rule: str) -> str:
+        """The rule that was used, and why."""
+        what, why = {
+            "allow": ("An item may be repeated in a slate", "repeats are usual and pay"),
+            "ignore": ("A slate's items must differ", "repeats are rare, or not shown to pay"),
+        }[rule]
+        why = "as you asked" if self.repeats else f"since in these logs {why}"
+        return f"{what} (--repeats {rule}), {why}."
 
 
 @dataclass(frozen=True, kw_only=True)

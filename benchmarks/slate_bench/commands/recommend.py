@@ -32,21 +32,28 @@ class Recommend(LimitOptions):
 
         from slate_bench.instances import features_for
         from slate_bench.repeatable import repeatable
-        from slate_bench.terminal import csv_table
+        from slate_bench.terminal import csv_table, defused, say
         from slate_env import Logs
+        from slate_env.fitting.limits import repeats_of
 
         logs = Logs.load(self.logs)
         features = None if self.features is None else features_for(logs, self.features)
         from slate_agents.planner.recommending import recommend
 
+        limits = self.limits()
+        limits["repeats"] = self.repeats or repeats_of(logs)
         with repeatable(0):
-            found = recommend(logs, **self.limits(), item_features=features, seed=self.seed)
+            found = recommend(logs, **limits, item_features=features, seed=self.seed)
+        rule = self.repeats_rule(limits["repeats"])
+        if self.format == "table":
+            print(_table(found, logs), rule, sep="\n\n")
+            return 0
         if self.format == "json":
-            print(json.dumps([each._asdict() for each in found], indent=2, ensure_ascii=False))
-        elif self.format == "csv":
-            print(csv_table([_flat(each) for each in found]), end="")
+            rows = [each._asdict() for each in found]
+            print(defused(json.dumps(rows, indent=2, ensure_ascii=False)))
         else:
-            print(_table(found, logs))
+            print(csv_table([_flat(each) for each in found]), end="")
+        say(rule)
         return 0
 
 
