@@ -6,9 +6,11 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from contextlib import redirect_stderr
 
 from slate_bench.errors import AgentError, UsageError
+from slate_bench.terminal import defused
 from slate_env import __version__
 from slate_env.lazy import MissingExtraError, naming_the_extra
 
@@ -26,10 +28,11 @@ def main() -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except AgentError as error:
-        print(error.traceback, end="", file=sys.stderr)
-        return _fail(f"the agent could not be loaded: {error.cause}", 1)
+        return _fail(f"the agent could not be loaded: {error.cause}", 1, error.traceback)
     except (ValueError, OSError, MissingExtraError) as error:
         return _fail(str(error), 2)
+    except CancelledError:
+        return _fail("the cluster was lost: run the same command to go on", 2)
     except MemoryError as error:
         return _fail(f"out of memory. {error}", 2)
     except KeyboardInterrupt:
@@ -98,8 +101,8 @@ def _gist(box: str) -> str:
     return " ".join(itertools.takewhile(bool, map(str.strip, lines))).removesuffix(".")
 
 
-def _fail(message: str, status: int) -> int:
-    print(f"slate-bench: {' '.join(message.split())}", file=sys.stderr)
+def _fail(message: str, status: int, traceback: str = "") -> int:
+    print(defused(f"{traceback}slate-bench: {' '.join(message.split())}"), file=sys.stderr)
     return status
 
 

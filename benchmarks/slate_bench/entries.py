@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from slate_agents.generators import seeded_globals
 from slate_agents.registry import AGENTS, agent_class
 from slate_bench.errors import UsageError
-from slate_bench.sources import Snapshot, snapshot_file, snapshot_module, snapshot_reference
+from slate_bench.sources import Snapshot, snapshot_file, snapshot_module
 from slate_bench.tasks import TRACKS
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Entry:
 
     name: str
     target: str  # "module:Class"
-    code: str  # the fingerprint of its code
+    code: str  # the fingerprint of its code, but for what is part of slate-env
     snapshot: Snapshot | None = None  # None for a reference agent, which workers have installed
     settings: dict[str, Any] = field(default_factory=dict)
     changed: dict[str, Any] = field(default_factory=dict)  # the settings that are not defaults
@@ -44,7 +44,7 @@ class Entry:
             yield agent_class(self.name)
             return
         texts = "\n".join(source.text for source in self.snapshot.modules.values())
-        if re.search(r"^\s*(import|from) torch\b", texts, re.MULTILINE):
+        if re.search(r"^\s*(import|from) .*\btorch\b", texts, re.MULTILINE):
             importlib.import_module("torch")  # now, so that the run can seed it
         module_name, _, class_name = self.target.partition(":")
         with self.snapshot.importable():
@@ -106,8 +106,7 @@ def find_entry(spec: str) -> Entry:
     """Read an agent's code, and run none of it."""
     spec = next((name for name in AGENTS if AGENTS[name].target == spec), spec)
     if spec in AGENTS:
-        target = AGENTS[spec].target
-        return Entry(spec, target, snapshot_reference(target.partition(":")[0]).fingerprint())
+        return Entry(spec, AGENTS[spec].target, code="")
     if spec.endswith(".py"):
         raise UsageError(f"name the agent's class too, as in --agent {spec}:MyAgent")
     installed = installed_agents()

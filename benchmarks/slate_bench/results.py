@@ -1,15 +1,18 @@
 """The record of one run."""
 
 import hashlib
+import math
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from slate_bench.tasks import Task
+from slate_bench.tasks import TASKS, Task
 from slate_env.files import Format
 
 _FORMAT = Format("result", 1, "slate-bench run")
+# For results that record no bounds. Those of the other tasks are 10 clicks.
+_CEILINGS = {"assortment": 1, "assortment-personal": 1, "session": 250, "session-choice": 50}
 _REGRET_COLUMNS = {"interactions", "regret"}
 
 
@@ -24,6 +27,7 @@ class Run(msgspec.Struct, frozen=True):
     settings: dict[str, Any]
     device: str
     seed: int
+    library: str = ""  # the fingerprint of slate-env's own code
 
     def version(self) -> str:
         """The same for runs that differ only in their seed."""
@@ -42,6 +46,7 @@ class Scores(msgspec.Struct, frozen=True):
     model_score: float | None = None  # the score by the paper's response model, for its agents
     regret: dict[str, list[float]] | None = None  # online: "interactions", and "regret" up to each
     myopic: float | None = None  # in a session, the score of the myopic oracle
+    bounds: tuple[float | None, float | None] | None = None  # of any score; None in them is open
 
     def __post_init__(self) -> None:
         for table, needed in ((self.curve or None, {"step"}), (self.regret, _REGRET_COLUMNS)):
@@ -76,7 +81,15 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True):
     traceback: str = ""
     machine: dict[str, str] = {}  # the hardware, and the versions of the packages
     time: float = 0.0  # when it ended, or was last asked for; the newest version is the one shown
-    reads: dict[str, str] = {}  # the hash of each further file of the user's that the agent read
+    reads: dict[str, str] = {}  # in results of 0.1.0, the hash of each file that the agent opened
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the most that the score could have been."""
+        if self.scores and self.scores.bounds:
+            low, high = self.scores.bounds
+            return -math.inf if low is None else low, math.inf if high is None else high
+        return 0, _CEILINGS.get(self.run.task, 10 if self.run.task in TASKS else math.inf)
 
     def encode(self) -> bytes:
         return msgspec.json.encode(_FORMAT.stamp(msgspec.to_builtins(self)))
@@ -90,7 +103,10 @@ class _Stamp(msgspec.Struct):
 def decode(data: bytes, path: Path) -> Result:
     with _FORMAT.reading(path):
         _FORMAT.check(msgspec.structs.asdict(msgspec.json.decode(data, type=_Stamp)), path)
-        return msgspec.json.decode(data, type=Result)
+        result = msgspec.json.decode(data, type=Result)
+    for name in [name for name in result.reads if name.endswith((".nbi", ".nbc"))]:
+        del result.reads[name]  # Numba's cache, which is no input
+    return result
 
 
 def digest(value: Any) -> str:

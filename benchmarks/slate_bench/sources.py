@@ -5,19 +5,20 @@ fingerprint names, even if a file is edited mid-run, and a cluster needs no shar
 """
 
 import ast
+import functools
 import hashlib
 import importlib.util
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.abc import MetaPathFinder, SourceLoader
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 OUR_PACKAGES = ("slate_agents", "slate_bench", "slate_env")
+_PRESENTATION = {"commands", "paper", "reference", "reporting", "speed", "tuning"}  # of slate_bench
 _NEVER_THE_USERS = {*sys.stdlib_module_names, *OUR_PACKAGES}
 
 
@@ -40,8 +41,11 @@ class Snapshot:
 
     @contextmanager
     def importable(self) -> Iterator[None]:
-        """Serve these modules to `import`, and forget them afterwards."""
-        finder, search_path = _Finder(self.modules), list(sys.path)
+        """Serve these modules to `import`, and forget them afterwards.
+
+        Those that only an addition to `sys.path` finds go too, or a run would inherit their state.
+        """
+        finder, search_path, known = _Finder(self.modules), list(sys.path), set(sys.modules)
         hidden = {name: sys.modules.pop(name) for name in self.modules if name in sys.modules}
         sys.meta_path.insert(0, finder)
         sys.path += self.folders
@@ -49,10 +53,24 @@ class Snapshot:
             yield
         finally:
             sys.meta_path.remove(finder)
-            sys.path[:] = search_path
-            for name in self.modules:
+            added, sys.path[:] = set(sys.path) - set(search_path), search_path
+            for name in [*self.modules, *_found_in(added, sys.modules.keys() - known)]:
                 sys.modules.pop(name, None)
             sys.modules.update(hidden)
+
+
+def _found_in(folders: Iterable[str], names: Iterable[str]) -> list[str]:
+    """Of these loaded modules, those whose package lies in one of the folders."""
+    tops = {Path(folder).resolve() for folder in folders}
+
+    def is_there(name: str) -> bool:
+        file = getattr(sys.modules[name], "__file__", None)
+        if not (isinstance(file, str) and file.endswith(".py")):
+            return False
+        depth = name.count(".") + file.endswith("__init__.py")
+        return not tops.isdisjoint(Path(file).resolve().parents[depth : depth + 1])
+
+    return list(filter(is_there, names))
 
 
 def snapshot_file(path: Path) -> tuple[str, Snapshot]:
@@ -83,17 +101,16 @@ def snapshot_module(name: str) -> Snapshot:
     return Snapshot(modules, folders)
 
 
-def snapshot_reference(name: str) -> Snapshot:
-    """The code that decides what a reference agent does."""
-
-    def decides(module: str) -> bool:
-        ours = module.startswith(("slate_agents.", "slate_env.fitting.", "slate_env.response."))
-        return ours and module != "slate_agents.registry"
-
-    modules: dict[str, Source] = {}
-    locate = _locator((), decides)
-    _gather(name, locate(name), locate, modules)
-    return Snapshot(modules)
+@functools.cache
+def library_fingerprint() -> str:
+    """A hash of all of slate-env that a run's numbers could depend on. It is read once."""
+    total = hashlib.sha256()
+    for package in OUR_PACKAGES:
+        root = Path(str(importlib.import_module(package).__file__)).parent
+        for path in sorted([*root.rglob("*.py"), *root.rglob("*.safetensors")]):
+            if package != "slate_bench" or path.relative_to(root).parts[0] not in _PRESENTATION:
+                total.update(path.read_bytes().replace(b"\r\n", b"\n"))
+    return total.hexdigest()[:16]
 
 
 _Locate = Callable[[str], ModuleSpec | None]
@@ -104,20 +121,23 @@ def _locator(folders: Sequence[str], wanted: Callable[[str], bool] = lambda _: F
 
     def locate(name: str) -> ModuleSpec | None:
         top, *rest = name.split(".")
-        spec = None if top in _NEVER_THE_USERS else PathFinder.find_spec(top, list(folders))
+        spec = None if top in _NEVER_THE_USERS else _spec_in(top, folders)
         if spec is None or (spec.origin is None and _installed(top)):  # a mere folder, like wandb/
             spec = importlib.util.find_spec(top) if wanted(name) else None
         for part in rest:
             inside = spec and spec.submodule_search_locations
-            spec = PathFinder.find_spec(part, _folders_of(inside)) if inside else None
+            spec = _spec_in(part, inside) if inside else None
         return spec
 
     return locate
 
 
-def _folders_of(locations: Any) -> list[str]:
-    # A namespace package's list would search sys.path anew if it were iterated.
-    return list(getattr(locations, "_path", locations))
+def _spec_in(name: str, folders: Sequence[str]) -> ModuleSpec | None:
+    spec = PathFinder.find_spec(name, list(folders))
+    if spec and spec.origin is None:  # a namespace package, whose own list would search sys.path
+        paths = (Path(folder, name) for folder in folders)
+        spec.submodule_search_locations = [str(path) for path in paths if path.is_dir()]
+    return spec
 
 
 def _installed(name: str) -> ModuleSpec | None:
@@ -135,7 +155,7 @@ def _gather(name: str, spec: ModuleSpec | None, locate: _Locate, found: dict[str
     except (SyntaxError, UnicodeError) as error:
         raise ValueError(f"{spec.origin} is not Python code in UTF-8: {error}") from None
     inside = spec.submodule_search_locations
-    found[name] = Source(spec.origin or "", text, None if inside is None else _folders_of(inside))
+    found[name] = Source(spec.origin or "", text, None if inside is None else list(inside))
     parent = name.rpartition(".")[0]
     for other in filter(None, [parent, *_imports(text, parent if inside is None else name)]):
         _gather(other, locate(other), locate, found)

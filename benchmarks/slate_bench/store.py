@@ -13,6 +13,7 @@ from slate_bench.errors import UsageError
 from slate_bench.results import Result, Run, decode
 from slate_env.files import TooNewError, UnreadableError, writable, written_whole
 
+_UNFINISHED = ".unfinished"
 _FILE_NAME = re.compile(r"seed-\d+(\.failed)?\.json")
 
 
@@ -54,9 +55,27 @@ class Store:
 
     def of_task(self, task: str) -> Iterator[Result]:
         """Its runs that can be read."""
-        for path in _result_files(self.folder / safe_name(task)):
-            with suppress(OSError, ValueError):
-                yield decode(path.read_bytes(), path)
+        return _readable(self.folder / safe_name(task))
+
+    def of_version(self, run: Run) -> list[Result]:
+        """The finished runs that differ from this one in their seed at most."""
+        return [result for result in _readable(self._path(run).parent) if result.scores]
+
+    def retire(self, result: Result) -> None:
+        """Keep it on disk, under a name that neither `run` nor `report` reads."""
+        with suppress(FileNotFoundError):  # another command has done so
+            path = self._path(result.run)
+            path.replace(path.with_suffix(f".outdated-{int(result.time)}"))
+
+    def is_unfinished(self, run: Run) -> bool:
+        """Whether the last command with this run's version was interrupted, or a seed failed."""
+        return self._path(run).with_name(_UNFINISHED).exists()
+
+    def mark_unfinished(self, run: Run, unfinished: bool) -> None:
+        path = self._path(run).with_name(_UNFINISHED)
+        with suppress(OSError):  # with no room for it, there is none for results, and that is said
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch() if unfinished else path.unlink()
 
     def bring_forward(self, result: Result) -> None:
         """Make an earlier version of an agent the newest again, after a change was undone."""
@@ -85,6 +104,12 @@ def read_folder(folder: Path) -> list[Result]:
             f"{folder} holds no results: make some with slate-bench run --out {folder}"
         )
     return results
+
+
+def _readable(folder: Path) -> Iterator[Result]:
+    for path in _result_files(folder):
+        with suppress(OSError, ValueError):
+            yield decode(path.read_bytes(), path)
 
 
 def _result_files(folder: Path) -> Iterator[Path]:

@@ -4,15 +4,12 @@ import csv
 import functools
 import io
 import json
+import math
 import re
 import sys
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
-
-from rich.cells import cell_len
-from rich.console import Console
-from rich.progress import Progress
 
 
 def printable(text: str) -> str:
@@ -24,6 +21,21 @@ def printable(text: str) -> str:
     )
 
 
+def defused(text: str) -> str:
+    """Lines whose control characters are spelled out as JSON spells them, such as \\u001b."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def decimals_for(value: float, fewest: int = 2) -> int:
+    """Enough to show three significant digits of it."""
+    usable = value and math.isfinite(value)
+    return min(max(2 - math.floor(math.log10(abs(value))), fewest), 12) if usable else fewest
+
+
+def significant(value: float, fewest: int = 2) -> str:
+    return f"{value:z,.{decimals_for(value, fewest)}f}"
+
+
 def say(line: str) -> None:
     """Progress and remarks go to standard error, and leave standard output to the results."""
     print(printable(line), file=sys.stderr, flush=True)
@@ -32,6 +44,9 @@ def say(line: str) -> None:
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
     """Yields a function that takes the share of the work that was just done."""
+    from rich.console import Console
+    from rich.progress import Progress
+
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bars:
         yield functools.partial(bars.advance, bars.add_task(title, total=1))
@@ -41,6 +56,8 @@ def text_table(
     headings: Sequence[str], rows: Sequence[Sequence[str]], right: Container[int] = ()
 ) -> str:
     """Columns that never wrap. Those numbered in `right` align right."""
+    from rich.cells import cell_len
+
     lines = [[printable(text) for text in line] for line in (headings, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
 
@@ -64,4 +81,4 @@ def csv_table(rows: Sequence[Mapping[str, Any]]) -> str:
 
     writer = csv.writer(out := io.StringIO(), lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     writer.writerows([list(rows[0]), *([cell(value) for value in row.values()] for row in rows)])
-    return out.getvalue()
+    return defused(out.getvalue())

@@ -84,6 +84,9 @@ class AssortmentWorld(OneStepWorld):
         revenues: Floats = (chances * self.mean_prices[np.asarray(slates, np.int64)]).sum(axis=1)
         return revenues
 
+    def reward_range(self) -> tuple[float, float]:
+        return 0, max(float(self.mean_prices.max()), 1) * (1 + self.price_spread)
+
     def _click_probs(self, slates: Ids, users: Ids) -> Floats:
         return _purchase_probs(self.preferences, slates, users)
 

@@ -144,6 +144,9 @@ class SessionWorld(World):
             raise ValueError(f"worth must be a finite number, or one for each item, got {worth!r}")
         return kernels.best_slates(*self._fixed, self._checked(states), values, self.slate_size)
 
+    def reward_range(self) -> tuple[float, float]:
+        return 0, self.slate_size if self.click_model == "position" else 1
+
     def observation_space(self) -> spaces.Space[Any]:
         if not self._sees_state:
             return spaces.MultiDiscrete(np.repeat([self.n_items + 1, 2], self.slate_size))

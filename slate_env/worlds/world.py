@@ -1,5 +1,6 @@
 """What a world must offer to the environments, the logs and the benchmark."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
@@ -85,6 +86,10 @@ class World(ABC):
         states = self.start(random.from_seed(0))
         return self.slate_size + (states.size if states.ndim > 1 else 0)
 
+    def reward_range(self) -> tuple[float, float]:
+        """The least and the most that one slate can pay. Reports keep their intervals within it."""
+        return -math.inf, math.inf
+
     def gauges(self, state: Array) -> dict[str, Floats]:
         """What a rendering shows of one state: named rows of levels from 0 to 1."""
         return {}
@@ -122,6 +127,10 @@ class OneStepWorld(World):
         """The (B,) mean rewards of (B, k) slates."""
         rewards: Floats = self.click_probs(slates, users).sum(axis=1)
         return rewards
+
+    def reward_range(self) -> tuple[float, float]:
+        counts_clicks = type(self).expected_reward is OneStepWorld.expected_reward
+        return (0, self.slate_size) if counts_clicks else super().reward_range()
 
     def optimum(self) -> Optimum:
         """The best slate for each user."""

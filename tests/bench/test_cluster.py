@@ -40,7 +40,7 @@ def cluster(tmp_path_factory, desk):
             stack.callback(process.kill)
             return process, folder
 
-        _, home = start("scheduler", "--port", "0", "--scheduler-file", "scheduler.json")
+        scheduler, home = start("scheduler", "--port", "0", "--scheduler-file", "scheduler.json")
         contact = home / "scheduler.json"
         desk.wait_until(lambda: contact.exists() and contact.read_text().strip().endswith("}"))
         address = json.loads(contact.read_text())["address"]
@@ -49,11 +49,11 @@ def cluster(tmp_path_factory, desk):
             for _ in range(2)
         ]
         desk.wait_until(lambda: all("Registered to" in (f / "log").read_text() for _, f in workers))
-        yield address, workers
+        yield address, workers, scheduler
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_scores(desk, cluster):
-    address, ((victim, victims_folder), (_, survivors_folder)) = cluster
+    address, ((victim, victims_folder), (_, survivors_folder)), _ = cluster
     (victims_folder / "doomed").touch()
     desk.write("code/helper.py", "def best(logs): return logs.slates[logs.rewards.argmax()]")
     options = f"--agent {desk.agent(AGENT, file='code/mine.py')} --agent position-table --seeds 4"
@@ -79,3 +79,18 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_scores(desk, cluster):
     expected = slate_bench.evaluate("position-table", here, 1).mean
     assert desk.report("fitted")["position-table"]["mean"] == expected
     assert not list(survivors_folder.rglob(f"*-{here.definition.arguments['model']}"))
+
+
+def test_a_lost_scheduler_ends_in_one_line(desk, cluster):
+    address, workers, scheduler = cluster
+    for _, folder in workers:
+        (folder / "doomed").touch()
+    desk.write("helper.py", "")
+    with desk.start(f"run --agent {desk.agent(AGENT)} --scheduler {address}") as command:
+        desk.wait_until(lambda: any((folder / "caught").exists() for _, folder in workers))
+        scheduler.kill()
+        _, err = command.communicate(timeout=200)
+    assert (command.returncode, err) == (
+        2,
+        "slate-bench: the cluster was lost: run the same command to go on\n",
+    )

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from msgspec.structs import force_setattr
 from scipy import stats
 
 from slate_bench.reporting.formats import records, render
@@ -36,8 +37,28 @@ def test_a_small_steady_lead_is_significant_though_the_intervals_overlap(made_up
         ("c", 3, None),
     ]
     assert (board["b"]["next_agent"], board["b"]["lead"], board["b"]["normalised"]) == ("c", 1, 0.5)
-    interval = stats.t.interval(0.95, 2, 6, stats.sem([3, 6, 9]))
-    assert (board["b"]["ci_low"], board["b"]["ci_high"]) == pytest.approx(interval)
+    interval = stats.t.interval(0.95, 2, 5, stats.sem([5, 4, 6]))
+    assert (board["c"]["ci_low"], board["c"]["ci_high"]) == pytest.approx(interval)
+
+
+def test_intervals_stay_within_what_is_possible(made_up):
+    results = made_up("a", [3, 9]) + made_up("b", [4, 2])
+    first = rows(results)["a"]
+    assert (first["ci_low"], first["ci_high"]) == (0, 10)
+    assert (first["lead_ci_low"], first["lead_ci_high"]) == (-10, 10)
+    assert "+3.00 (-10.00 to 10.00)" in render(build(results))
+
+
+def test_an_interval_of_regret_is_not_negative(made_up):
+    results = made_up("a", [9, 9], "sim-100-online")
+    for result, regret in zip(results, (10, 900), strict=True):
+        force_setattr(result.scores, "regret", {"interactions": [100_000], "regret": [regret]})
+    assert rows(results)["a"]["cumulative_regret_ci_low"] == 0
+
+
+def test_small_rates_keep_three_digits(made_up):
+    table = render(build(made_up("a", [0.00512, 0.00514]) + made_up("b", [0.00412, 0.00404])))
+    assert all(text in table for text in ("0.00513", "0.00500 to 0.00526", "+0.00105"))
 
 
 def test_agents_are_ranked_on_the_seeds_that_they_share(made_up):
@@ -126,6 +147,9 @@ def test_a_name_stays_text(made_up, name):
 
 def test_a_name_cannot_steer_the_terminal(made_up):
     assert "a [2J b" in render(build(made_up("a\x1b[2J\nb", [5])))
+    board = build(made_up("a\x1b[2J\x9b\x07\rb", [5, None]))
+    for format_name in ("table", "markdown", "csv", "json", "html"):
+        assert not {*"\x1b\x9b\x07\r"} & {*render(board, format_name)}
 
 
 def test_ties_share_a_rank_and_a_tiny_significant_lead_shows_its_digits(made_up):

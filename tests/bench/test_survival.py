@@ -69,7 +69,7 @@ def test_a_suite_stopped_halfway_ends_as_one_left_alone(desk, blow, status):
     assert all(result.scores for result in read_folder(desk.folder))
     (desk.folder / "hold").unlink()
     desk.run(options)
-    assert len(calls(desk)) == 5 + 6 - len(kept)
+    assert len(calls(desk)) == 5 + 6 - len(kept) + 1  # one is run again, to check the others
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
     desk.run(f"{options} --out alone")
     assert without_times(desk.report()) == without_times(desk.report("alone"))
@@ -81,7 +81,7 @@ def test_a_changed_file_is_rerun_and_undoing_the_change_brings_its_results_back(
         desk.run(f"--agent {desk.agent(body)} --seeds 2")
         means.append(desk.report()["Mine"]["mean"])
     assert means[0] == means[2] != means[1]
-    assert len(calls(desk)) == 4
+    assert len(calls(desk)) == 4 + 1
 
 
 @pytest.mark.parametrize("file", ["lib/far.py", "first.txt"])
@@ -110,7 +110,7 @@ def test_a_change_to_any_file_that_the_agent_reads_is_rerun_and_not_mixed(desk, 
 def test_redo_does_finished_runs_again(desk):
     for flag in ("", "--redo"):
         desk.run(f"--agent {desk.agent(GATED)} --seeds 1 {flag}")
-    assert (len(calls(desk)), len(desk.stored())) == (2, 1)
+    assert (len(calls(desk)), len(desk.stored())) == (3, 1)
 
 
 def test_a_hang_while_importing_is_timed_out_too(desk, monkeypatch):

@@ -78,12 +78,15 @@ class ImportSessions(VisitOptions):
 
 
 def _finish(logs: "Logs", account: "Account", out: Path) -> int:
-    from slate_bench.terminal import printable, text_table
+    from slate_bench.terminal import printable, significant, text_table
 
     logs.save(out)
     print_account(account)
     counts = logs.histogram()
-    rows = [(str(i), f"{count:,}", f"{count / len(logs):.1%}") for i, count in enumerate(counts)]
+    rows = [
+        (str(i), f"{count:,}", f"{significant(100 * count / len(logs), 1)}%")
+        for i, count in enumerate(counts)
+    ]
     print(f"\n{text_table(('responses', 'slates', 'share'), rows, right=(0, 1, 2))}\n")
     users = f" and {logs.n_users:,} users" if logs.n_users > 1 else ""
     sizes = f"{len(logs):,} slates of {logs.slate_size}, over {logs.n_items:,} items{users}"

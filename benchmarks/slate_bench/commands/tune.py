@@ -1,6 +1,8 @@
 import functools
+import time
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from tyro.conf import arg
@@ -53,6 +55,18 @@ class Tune(ModelOptions, RunOptions):
         seeds = range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + self.seeds)
         return [make_job(entry, task, seed, self.device, self.timeout) for seed in seeds]
 
+    def _set_aside_if_stale(self, executor: "Executor", job: "Job", folder: Path) -> None:
+        """A study goes on only if its first run still gives the same numbers."""
+        from slate_bench.running.staleness import rerun_and_compare
+        from slate_bench.store import Store
+        from slate_bench.terminal import say
+
+        stored = [r for r in Store(folder / "tuning-trials").of_task(job.run.task) if r.scores]
+        rows = [(job, stored)] if job.entry.snapshot and stored else []
+        if "changed" in rerun_and_compare(executor, rows):
+            aside = folder.rename(folder.with_name(f"outdated-{time.time_ns()}-{folder.name}"))
+            say(f"{job.run.agent} now gives other numbers, so its study has moved to {aside}")
+
     def _tune(self, executor: "Executor", entry: "Entry", task: NamedTask) -> int:
         from slate_bench.results import digest
         from slate_bench.running.runner import running
@@ -74,6 +88,7 @@ class Tune(ModelOptions, RunOptions):
         # Whatever changes the meaning of a trial's score starts a new study.
         name = digest([jobs(entry)[0].run, self.seeds, list(space)])
         folder = self.out / "tuning" / safe_name(task.name) / f"{safe_name(entry.name)}-{name[:8]}"
+        self._set_aside_if_stale(executor, jobs(entry)[0], folder)
         with open_study(folder, name) as study:
             # A new seed on resuming, or the random first trials would be drawn again.
             seed = len(study.trials)

@@ -1,9 +1,11 @@
 """What the tables for people say, in any format."""
 
+import math
 from typing import NamedTuple
 
 from slate_bench.reporting.leaderboard import Board, Leaderboard, Place
-from slate_bench.reporting.rows import Estimate, estimate
+from slate_bench.reporting.rows import Estimate
+from slate_bench.terminal import decimals_for
 
 HEADINGS = {
     "#": "The rank, by mean score on shared seeds",
@@ -56,15 +58,17 @@ def cells(place: Place) -> list[Cell]:
     optimum, per_slate = row.average("optimum"), row.average("seconds_per_slate")
     session = row.run.definition.track == "session"
     if not row.run.definition.by_regret:
-        gap = number(None if optimum is None or row.mean is None else optimum - row.mean)
+        spec = f".{decimals_for(row.mean or 0)}f"
+        gap = number(None if optimum is None or row.mean is None else optimum - row.mean, spec)
         if session and not row.sees_world:
-            gap = _lead(estimate([s.score - s.yardstick for s in row.by_seed.values()]), ".2f")
-        main = [*_with_interval(row.score, ".2f"), gap, _lead(place.lead, ".2f")]
+            gap = _lead(row.difference([s.score - s.yardstick for s in row.by_seed.values()]), spec)
+        main = [*_with_interval(row.score, spec), gap, _lead(place.lead, spec)]
     else:
+        spec = f",.{decimals_for(round(row.cumulative_regret or 0, 4), 0)}f"
         main = [
-            *_with_interval(row.regret, ",.0f"),
-            _lead(place.lead, ",.0f"),
-            number(row.mean, ".3f"),
+            *_with_interval(row.regret, spec),
+            _lead(place.lead, spec),
+            number(row.mean, f".{decimals_for(row.mean or 0, 3)}f"),
         ]
     failed = f" of {len(row.results)}" if row.failures else ""
     mark = (
@@ -150,5 +154,9 @@ def _lead(lead: Estimate | None, spec: str) -> Cell:
         return Cell(DASH)
     if lead.excludes_zero and not float(format(lead.mean, spec).replace(",", "")):
         spec = ".1g"
-    margin = "" if lead.high is None else f" ±{lead.high - lead.mean:{spec}}"
+    margin = ""
+    if lead.low is not None and lead.high is not None:
+        margin = f" ±{lead.high - lead.mean:{spec}}"
+        if not math.isclose(lead.high - lead.mean, lead.mean - lead.low, abs_tol=1e-9):  # it is cut
+            margin = f" ({lead.low:z{spec}} to {lead.high:z{spec}})"
     return Cell(f"{lead.mean:+z{spec}}{margin}{'*' if lead.excludes_zero else ''}", lead.mean)

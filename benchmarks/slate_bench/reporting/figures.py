@@ -106,8 +106,8 @@ def draw_regrets(axes: Axes, board: Board, colour_of: Mapping[str, str]) -> None
     for row in (place.row for place in board.places if not place.row.sees_world):
         if curves := [scores.regret for scores in row.by_seed.values() if scores.regret]:
             at_each = zip(*(curve["regret"] for curve in curves), strict=True)
-            mean, low, high = np.array([estimate(regrets) for regrets in at_each], float).T
             x, colour = curves[0]["interactions"], colour_of[row.agent]
+            mean, low, high = np.array(list(map(row.regret_after, x, at_each)), float).T
             axes.plot(x, mean, color=colour, label=row.agent)
             axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
             tops += [np.fmax(mean[-1], high[-1])] * (row.agent != "random")
@@ -156,7 +156,7 @@ def _band(row: Row, measure: str) -> Floats:
     ]
     return np.array(
         [
-            (step, *(estimate(at) or ()))
+            (step, *(estimate(at, *row.bounds) or ()))
             for step, at in zip(steps, zip(*held, strict=True), strict=True)
         ],
         float,

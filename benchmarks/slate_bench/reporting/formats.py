@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from slate_bench.reporting import cells
 from slate_bench.reporting.leaderboard import Leaderboard
-from slate_bench.terminal import csv_table, printable, text_table
+from slate_bench.terminal import csv_table, defused, printable, text_table
 from slate_env.checks import one_of
 
 FormatName: TypeAlias = Literal["table", "markdown", "csv", "json", "html"]
@@ -17,7 +17,7 @@ def render(leaderboard: Leaderboard, format_name: FormatName = "table") -> str:
     if format_name == "html":
         from slate_bench.reporting.page import page
 
-        return page(leaderboard)
+        return defused(page(leaderboard))
     writers = {"table": _table, "markdown": _markdown, "csv": _csv, "json": _json}
     return writers[one_of("format", format_name, get_args(FormatName))](leaderboard)
 

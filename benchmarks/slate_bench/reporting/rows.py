@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
@@ -27,13 +27,14 @@ class Estimate(NamedTuple):
         return None if self.low is None or self.high is None else not self.low <= 0 <= self.high
 
 
-def estimate(values: ArrayLike) -> Estimate | None:
+def estimate(values: ArrayLike, low: float = -math.inf, high: float = math.inf) -> Estimate | None:
+    """The interval is cut to `low` and `high`, between which the true mean is known to lie."""
     sample = np.asarray(values, float)
     if len(sample) < 2:
         return Estimate(float(sample[0]), None, None) if len(sample) else None
     mean, error = float(sample.mean()), sample.std(ddof=1) / math.sqrt(len(sample))
     half = float(stdtrit(len(sample) - 1, 0.975) * error)
-    return Estimate(mean, mean - half, mean + half)
+    return Estimate(mean, min(max(mean - half, low), mean), max(min(mean + half, high), mean))
 
 
 @dataclass(repr=False)
@@ -68,14 +69,32 @@ class Row:
         return len(self.by_seed)
 
     @functools.cached_property
+    def bounds(self) -> tuple[float, float]:
+        """Of a score."""
+        finished = [result for result in self.results if result.scores] or self.results
+        lows, highs = zip(*(result.bounds for result in finished), strict=True)
+        return min(lows), max(highs)
+
+    def difference(self, values: ArrayLike, count: float = 1) -> Estimate | None:
+        """Of values that each add up `count` differences between two scores."""
+        most = count * (self.bounds[1] - self.bounds[0])
+        return estimate(values, -most, most)
+
+    def regret_after(self, interactions: float, regrets: Sequence[float]) -> Estimate | None:
+        """An agent can pass an optimum that is only the best found, and else regret is positive."""
+        most = interactions * (self.bounds[1] - self.bounds[0])
+        return estimate(regrets, 0 if min(regrets, default=0) >= 0 else -most, most)
+
+    @functools.cached_property
     def score(self) -> Estimate | None:
-        return estimate(list(self.scores.values()))
+        return estimate(list(self.scores.values()), *self.bounds)
 
     @functools.cached_property
     def regret(self) -> Estimate | None:
         """Summed while learning, on an online task."""
         regrets = [scores.cumulative_regret for scores in self.by_seed.values()]
-        return estimate([regret for regret in regrets if regret is not None])
+        known = [regret for regret in regrets if regret is not None]
+        return self.regret_after(self.run.definition.budget, known)
 
     @property
     def cumulative_regret(self) -> float | None:
@@ -121,4 +140,5 @@ class Row:
         """The paired difference, on the seeds that both have. Online, it is regret saved."""
         unit = self.run.definition.budget if self.run.definition.by_regret else 1
         mine, theirs = self.by_seed, other.by_seed
-        return estimate([unit * (mine[s].merit - theirs[s].merit) for s in mine if s in theirs])
+        leads = [unit * (mine[s].merit - theirs[s].merit) for s in mine if s in theirs]
+        return self.difference(leads, unit)

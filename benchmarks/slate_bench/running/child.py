@@ -1,7 +1,6 @@
 """The program that a worker process runs. It answers pickled requests until its input closes."""
 
 import contextlib
-import functools
 import importlib
 import os
 import pickle
@@ -16,53 +15,35 @@ from typing import IO, Any
 
 import slate_bench
 from slate_agents.problem import TooLargeError
-from slate_bench.entries import Entry, find_entry
+from slate_bench.entries import Entry
 from slate_bench.errors import AgentError, UsageError
 from slate_bench.instances import make_task
 from slate_bench.machine import describe_machine, require_device
-from slate_bench.reads import ReadWatcher
 from slate_bench.results import Result
 from slate_bench.running.events import Event, Listener
 from slate_bench.running.job import Job
 from slate_bench.running.single import train_and_score
+from slate_bench.sources import library_fingerprint
 from slate_bench.tasks import NamedTask, Task
 from slate_env.lazy import MissingExtraError
 
 
 def configure(listener: Listener, entry: Entry, values: dict[str, Any], device: str) -> Entry:
     require_device(device)
-    _watch(entry)
     with entry.loaded() as cls:
         return entry.configured(cls, values)
 
 
 def perform(listener: Listener, job: Job) -> Result:
-    if job.entry.snapshot is None and _installed_code(job.entry.name) != job.entry.code:
-        raise UsageError(f"the worker's {job.entry.name} differs: install one slate-env everywhere")
-    watcher = _watch(job.entry)
+    if job.run.library != library_fingerprint():
+        raise UsageError(
+            "a worker's slate-env differs from this command's: install the same one everywhere, "
+            "and do not edit it during a run"
+        )
     with job.entry.loaded() as cls:
         listener(Event(0.0))  # the time limit starts here, so that it leaves out the imports
         scores = train_and_score(cls, job, listener)
-    machine, reads = (
-        describe_machine(job.run.device),
-        watcher.reads(job.files.values()) if watcher else {},
-    )
-    return Result(job.run, scores, machine=machine, time=time.time(), reads=reads)
-
-
-@functools.cache
-def _installed_code(name: str) -> str:
-    """Read once, as this process also imports it once."""
-    return find_entry(name).code
-
-
-_WATCHERS: dict[str, ReadWatcher] = {}  # one at most, as an outside agent has a process to itself
-
-
-def _watch(entry: Entry) -> ReadWatcher | None:
-    if entry.snapshot and entry.code not in _WATCHERS:
-        _WATCHERS[entry.code] = ReadWatcher(entry.snapshot)
-    return _WATCHERS.get(entry.code)
+    return Result(job.run, scores, machine=describe_machine(job.run.device), time=time.time())
 
 
 def main() -> None:
@@ -77,6 +58,7 @@ def main() -> None:
         outbox.write(pickle.dumps(message))
         outbox.flush()
 
+    library_fingerprint()  # now, as the code is imported now
     make_task(NamedTask("", Task("SlateSim-v0", 1)))  # loads Numba while a request is on its way
     while True:
         name, arguments = requests.get()

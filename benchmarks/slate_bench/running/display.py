@@ -13,7 +13,7 @@ from rich.progress import (
 )
 
 from slate_bench.results import Result, Run
-from slate_bench.terminal import printable, say
+from slate_bench.terminal import defused, printable, say, significant
 
 
 class Display:
@@ -49,10 +49,12 @@ class Display:
             self.bars.remove_task(bar)
         if result.traceback not in self._tracebacks:  # twenty seeds tend to fail alike
             self._tracebacks.add(result.traceback)
-            print(result.traceback, end="", file=sys.stderr)
-        outcome = f"{result.scores.score:.3f}" if result.scores else f"failed: {result.error}"
+            print(defused(result.traceback), end="", file=sys.stderr)
+        outcome = (
+            significant(result.scores.score, 3) if result.scores else f"failed: {result.error}"
+        )
         if result.scores and result.scores.regret:
-            outcome += f", after a regret of {result.scores.cumulative_regret:,.0f}"
+            outcome += f", after a regret of {significant(result.scores.cumulative_regret or 0, 0)}"
         say(f"[{self._ended}/{self._total}] {title}: {outcome}")
 
 

@@ -7,6 +7,7 @@ from slate_bench.entries import Entry
 from slate_bench.errors import UsageError
 from slate_bench.fitted import find_task
 from slate_bench.results import Run, digest
+from slate_bench.sources import library_fingerprint
 from slate_bench.tasks import NamedTask
 
 _LONGEST_LIST = 48  # characters of changed settings in a label
@@ -39,7 +40,9 @@ def make_job(
             f"{named.name} is on the {track} track, and {entry.name} runs on "
             f"{' and '.join(entry.tracks)} tasks. Offline agents define fit, and the others learn"
         )
-    run = Run(named.name, named.definition, *agent, entry.settings, device, seed)
+    run = Run(
+        named.name, named.definition, *agent, entry.settings, device, seed, library_fingerprint()
+    )
     return Job(entry, run, timeout, named.files)
 
 

@@ -3,19 +3,19 @@
 import queue
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from slate_bench.entries import Entry, require_used
 from slate_bench.errors import UsageError
-from slate_bench.reads import unchanged
 from slate_bench.results import Result
 from slate_bench.running.display import Display
 from slate_bench.running.events import Event
 from slate_bench.running.executors import Executor
 from slate_bench.running.job import Job
+from slate_bench.running.staleness import retire_stale_runs
 from slate_bench.running.tensorboard import EventFile
 from slate_bench.store import Store
 from slate_bench.terminal import say
@@ -54,7 +54,7 @@ class Runner:
         found = []
         for job in jobs:
             result = None if redo else self._store.finished(job.run)
-            if result and unchanged(result.reads, job.entry.snapshot):
+            if result:
                 found.append(result)
             else:
                 self._start(job)
@@ -63,10 +63,7 @@ class Runner:
 
     def results(self) -> Iterator[Result]:
         while self._open:
-            try:
-                yield self._collect(self._ended.get())
-            except CancelledError:
-                raise UsageError("the cluster was lost: run the same command to go on") from None
+            yield self._collect(self._ended.get())
 
     def rescue(self) -> None:
         """Store what has ended and is not stored yet."""
@@ -133,10 +130,17 @@ def running(
 def run_jobs(executor: Executor, jobs: Sequence[Job], folder: Path, redo: bool) -> list[Result]:
     """The results of all the jobs, old and new."""
     store = Store(folder / "runs")
+    retire_stale_runs(executor, store, jobs)
+    rows = {job.run.version(): job.run for job in jobs if job.entry.snapshot}
     with running(executor, store, len(jobs), folder / "tensorboard") as runner:
+        for run in rows.values():
+            store.mark_unfinished(run, True)
         found = runner.submit(jobs, redo)
         for result in {result.run.version(): result for result in found}.values():
             store.bring_forward(result)
         if found:
             say(f"{len(found)} of {len(jobs)} runs are already in {folder}; --redo does them again")
-        return [*found, *runner.results()]
+        results = [*found, *runner.results()]
+    for version in rows.keys() - {result.run.version() for result in results if not result.scores}:
+        store.mark_unfinished(rows[version], False)
+    return results

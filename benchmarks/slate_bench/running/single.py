@@ -1,5 +1,6 @@
 """One run, start to end, in this process."""
 
+import math
 from contextlib import suppress
 
 from threadpoolctl import threadpool_limits
@@ -15,7 +16,7 @@ from slate_bench.running.events import Listener, ignore
 from slate_bench.running.job import Job
 from slate_bench.running.metered import BudgetSpent, Meter
 from slate_bench.running.scoring import Judge, judge_of
-from slate_env import streams
+from slate_env import World, streams
 
 
 def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> Scores:
@@ -49,6 +50,7 @@ def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> 
             best_rewards = judge.best_rewards(meter.users(), optimum)
             regret = meter.curve(best_rewards, optimum - verdict.score)
 
+    low, high = task.world.reward_range()
     return Scores(
         score=verdict.score,
         **references._asdict(),
@@ -58,7 +60,12 @@ def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> 
         curve=curve.columns(),
         model_score=verdict.model_score,
         regret=regret,
+        bounds=(_of_episode(low, task.world), _of_episode(high, task.world)),
     )
+
+
+def _of_episode(bound: float, world: World) -> float | None:
+    return bound * world.max_steps if math.isfinite(bound) else None
 
 
 def _world_key(run: Run) -> str:

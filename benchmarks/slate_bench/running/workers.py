@@ -140,8 +140,6 @@ class Pool:
         try:
             with self._worker(job.entry) as worker:
                 result: Result = worker.ask(("perform", (job,)), listener, job.timeout)
-                if any(path.endswith(".py") for path in result.reads):
-                    worker.close()  # modules outside the snapshot would keep this run's state
         except AgentError as error:
             if self._closed:
                 raise CancelledError from None
