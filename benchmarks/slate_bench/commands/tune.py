@@ -1,6 +1,6 @@
 import functools
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -78,6 +78,7 @@ class Tune(ModelOptions, RunOptions):
         from slate_bench.tuning.study import (
             Tuner,
             ended_trials,
+            locked,
             open_study,
             search_space,
             settings_of,
@@ -88,8 +89,9 @@ class Tune(ModelOptions, RunOptions):
         # Whatever changes the meaning of a trial's score starts a new study.
         name = digest([jobs(entry)[0].run, self.seeds, list(space)])
         folder = self.out / "tuning" / safe_name(task.name) / f"{safe_name(entry.name)}-{name[:8]}"
-        self._set_aside_if_stale(executor, jobs(entry)[0], folder)
-        with open_study(folder, name) as study:
+        with locked(folder), ExitStack() as stack:
+            self._set_aside_if_stale(executor, jobs(entry)[0], folder)
+            study = stack.enter_context(open_study(folder, name))
             # A new seed on resuming, or the random first trials would be drawn again.
             seed = len(study.trials)
             study.sampler = BayesSampler(self.acquisition, per_second=self.per_second, seed=seed)

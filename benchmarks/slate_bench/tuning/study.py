@@ -34,17 +34,25 @@ from slate_bench.tuning.sampler import standing_trials
 
 
 @contextmanager
-def open_study(folder: Path, name: str) -> Iterator[optuna.Study]:
-    """The folder's study of this name, new or as it was left, for this command alone."""
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    folder.mkdir(parents=True, exist_ok=True)
+def locked(folder: Path) -> Iterator[None]:
+    """A study's folder, for this command alone. The lock lies beside it, so that it can move."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
     try:
-        lock = filelock.FileLock(folder / "study.lock", blocking=False).acquire()
+        lock = filelock.FileLock(folder.with_name(f".{folder.name}.lock"), blocking=False).acquire()
     except filelock.Timeout:
         raise UsageError(
             f"another command is tuning in {folder}: wait for it, or use --out"
         ) from None
-    with lock, ExitStack() as stack:
+    with lock:
+        yield
+
+
+@contextmanager
+def open_study(folder: Path, name: str) -> Iterator[optuna.Study]:
+    """The folder's study of this name, new or as it was left."""
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
         path = folder / "study.db"
         url = URL.create("sqlite", database=str(path)).render_as_string()
         try:
