@@ -9,7 +9,7 @@ import numpy as np
 
 import slate_bench
 from slate_agents.planner.recommending import recommend
-from slate_env.ids import places_among
+from slate_env.numerics.ids import places_among
 
 name, worlds = [*sys.argv[1:], *("sim-100-biased", "100")[len(sys.argv) - 1 :]]
 rows = []

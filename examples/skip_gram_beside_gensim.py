@@ -17,10 +17,10 @@ from threadpoolctl import threadpool_limits
 
 from slate_env.embedding.settings import SkipGram
 from slate_env.embedding.skip_gram import embed
-from slate_env.ids import places_among
 from slate_env.importing.reading import Reading
 from slate_env.importing.table import Account
 from slate_env.importing.visits import Visits, read_visits
+from slate_env.numerics.ids import places_among
 
 SEEDS = range(3)
 

@@ -9,20 +9,20 @@ from slate_env.lazy import lazy_exports
 from slate_env.registration import make_world, register
 
 if TYPE_CHECKING:
-    from slate_env.collect import collect_logs
-    from slate_env.logs import Logs
-    from slate_env.worlds.world import OneStepWorld, Optimum, World
+    from slate_env.core.world import OneStepWorld, Optimum, World
+    from slate_env.logs.logs import Logs
+    from slate_env.policies.collect import collect_logs
 
 __version__ = "0.1.0"
 __all__ = ["Logs", "OneStepWorld", "Optimum", "World", "collect_logs", "make_world", "register"]
 __getattr__ = lazy_exports(
     __name__,
     {
-        "Logs": "logs",
-        "OneStepWorld": "worlds.world",
-        "Optimum": "worlds.world",
-        "World": "worlds.world",
-        "collect_logs": "collect",
+        "Logs": "logs.logs",
+        "OneStepWorld": "core.world",
+        "Optimum": "core.world",
+        "World": "core.world",
+        "collect_logs": "policies.collect",
     },
 )
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slate_env.arrays import Array, Floats, Ids
 from slate_env.lazy import naming_the_extra
+from slate_env.numerics.arrays import Array, Floats, Ids
 
 with naming_the_extra():
     from scipy.optimize import minimize

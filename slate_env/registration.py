@@ -1,16 +1,15 @@
 """Gymnasium ids for worlds."""
 
-import inspect
-import pkgutil
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
+from slate_env.envs.building import build_world
 from slate_env.envs.spec import JsonSpec
 
 if TYPE_CHECKING:
-    from slate_env.worlds.world import World
+    from slate_env.core.world import World
 
 
 def register(env_id: str, world: "str | Callable[..., World]") -> None:
@@ -31,14 +30,3 @@ def register(env_id: str, world: "str | Callable[..., World]") -> None:
 def make_world(env_id: str, **arguments: Any) -> "World":
     """The world behind a registered id, without an environment around it."""
     return build_world(gym.spec(env_id).kwargs["world"], arguments)
-
-
-def build_world(world: "str | Callable[..., World]", arguments: dict[str, Any]) -> "World":
-    """Call a world class, which may be given by its "module:Class" name."""
-    build: Callable[..., World] = pkgutil.resolve_name(world) if isinstance(world, str) else world
-    signature = inspect.signature(build)
-    try:
-        signature.bind(**arguments)
-    except TypeError as error:
-        raise TypeError(f"{error}; this world takes {', '.join(signature.parameters)}") from None
-    return build(**arguments)

@@ -12,8 +12,8 @@ import numpy as np
 from numpy import uint32, uint64
 from numpy.typing import NDArray
 
-from slate_env.arrays import Floats, Ids
-from slate_env.compiled import kernel
+from slate_env.numerics.arrays import Floats, Ids
+from slate_env.numerics.compiled import kernel
 
 Streams: TypeAlias = NDArray[np.uint64]
 _STRIDE = uint64(0x9E3779B97F4A7C15)
@@ -44,6 +44,11 @@ def uniforms(streams: Streams, width: int) -> Floats:
     draws = np.empty((len(streams), width))
     _fill_uniforms(streams, draws)
     return draws
+
+
+def hashes(rows: Ids) -> Streams:
+    """64 bits for each row of ids. They sort far faster than the rows do."""
+    return rows.view(np.uint64) @ (from_seed(1, rows.shape[1]) | np.uint64(1))
 
 
 @kernel

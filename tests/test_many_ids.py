@@ -6,9 +6,9 @@ import pytest
 
 from slate_agents import Agent, Problem
 from slate_env import Logs, make_world
+from slate_env.core.world import MAX_ITEMS
 from slate_env.embedding.vectors import ItemVectors
 from slate_env.response.model import ResponseModel
-from slate_env.worlds.world import MAX_ITEMS
 
 
 class Lookup(Agent):

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from slate_agents import Agent
-from slate_bench.results import digest
-from slate_bench.store import read_folder
-from slate_bench.tasks import TASKS
+from slate_bench.results.record import digest
+from slate_bench.results.store import read_folder
+from slate_bench.tasks.task import TASKS
 from slate_bench.tuning.settings_file import read_settings
 from slate_env import Logs, make_world
 from slate_env.embedding.vectors import ItemVectors

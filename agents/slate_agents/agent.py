@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 from slate_agents import saving
 from slate_agents.problem import Problem
 from slate_agents.settings import make_settings, plain
-from slate_env.arrays import Bools, Ids
-from slate_env.files import PathLike
-from slate_env.logs import Logs
+from slate_env.logs.logs import Logs
+from slate_env.numerics.arrays import Bools, Ids
+from slate_env.storage.files import PathLike
 
 ProgressHook: TypeAlias = Callable[[int, int, Mapping[str, SupportsFloat]], None]
 _NOT_STATE = {"problem", "settings", "device", "on_progress", "num_envs", "_built"}
@@ -116,9 +116,10 @@ class Agent(ABC):
 
         A file never chooses code to run, so your own agent is opened by `YourAgent.load`.
         """
-        from slate_agents.registry import AGENTS, agent_class
+        from slate_agents.registry import AGENTS, agent_class, current_target
 
         saved, settings, problem, state = saving.read(path)
+        saved = current_target(saved)
         candidates = [agent_class(name) for name in AGENTS if AGENTS[name].target == saved]
         found = candidates[0] if candidates and issubclass(candidates[0], cls) else cls
         name = saved.partition(":")[2]

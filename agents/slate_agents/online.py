@@ -9,12 +9,12 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 from numpy.typing import ArrayLike
 
 from slate_agents.agent import Agent
-from slate_agents.baselines import Random
-from slate_agents.generators import fresh_seed
-from slate_env.arrays import Array, Ids
-from slate_env.checks import whole_number
-from slate_env.counting import renumber
-from slate_env.logs import Logs
+from slate_agents.baselines.random import Random
+from slate_agents.seeding import fresh_seed
+from slate_env.logs.logs import Logs
+from slate_env.numerics.arrays import Array, Ids
+from slate_env.numerics.checks import whole_number
+from slate_env.numerics.counting import renumber
 
 
 @dataclass(frozen=True)

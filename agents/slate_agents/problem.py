@@ -8,13 +8,13 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from slate_env.arrays import Array, Floats, Ids
-from slate_env.candidates import Candidates
-from slate_env.checks import amounts
-from slate_env.fitting.limits import repeats_of
-from slate_env.ids import as_ids
-from slate_env.logs import Logs
-from slate_env.worlds.world import OneStepWorld, Repeats, World, checked_sizes
+from slate_env.core.candidates import Candidates
+from slate_env.core.world import OneStepWorld, Repeats, World, checked_sizes
+from slate_env.logs.limits import repeats_of
+from slate_env.logs.logs import Logs
+from slate_env.numerics.arrays import Array, Floats, Ids
+from slate_env.numerics.checks import amounts
+from slate_env.numerics.ids import as_ids
 
 
 class TooLargeError(ValueError):

@@ -3,8 +3,8 @@
 import pkgutil
 from typing import TYPE_CHECKING, NamedTuple
 
-from slate_env.checks import one_of
 from slate_env.lazy import naming_the_extra
+from slate_env.numerics.checks import one_of
 
 if TYPE_CHECKING:
     from slate_agents.agent import Agent
@@ -23,43 +23,63 @@ def _listing(target: str, tracks: str, summary: str) -> Listing:
 _ACTING = "online assortment session"
 _ALL = f"offline {_ACTING}"
 AGENTS = {
-    "random": _listing("baselines:Random", _ALL, "a logged slate at random"),
-    "oracle": _listing("baselines:Oracle", _ALL, "the world's optimum; sees the world"),
+    "random": _listing("baselines.random:Random", _ALL, "a logged slate at random"),
+    "oracle": _listing("baselines.random:Oracle", _ALL, "the world's optimum; sees the world"),
     "position-table": _listing(
-        "position_table:PositionTable", "offline", "the best click rate at each position"
+        "baselines.position_table:PositionTable", "offline", "the best click rate at each position"
     ),
-    "greedy-mlp": _listing("rankers:GreedyMLP", "offline", "the top k items by click score"),
-    "pairwise-mlp": _listing("rankers:PairwiseMLP", "offline", "the same, with a ranking loss"),
-    "position-mlp": _listing("rankers:PositionMLP", "offline", "the top k for the first position"),
+    "greedy-mlp": _listing("rankers.mlp:GreedyMLP", "offline", "the top k items by click score"),
+    "pairwise-mlp": _listing("rankers.mlp:PairwiseMLP", "offline", "the same, with a ranking loss"),
+    "position-mlp": _listing(
+        "rankers.mlp:PositionMLP", "offline", "the top k for the first position"
+    ),
     "ar-position-mlp": _listing(
-        "rankers:ARPositionMLP", "offline", "the best item for each position in turn"
+        "rankers.mlp:ARPositionMLP", "offline", "the best item for each position in turn"
     ),
-    "greedy-lstm": _listing("rankers:GreedyLSTM", "offline", "the top k as first items of an LSTM"),
-    "ar-lstm": _listing("rankers:ARLSTM", "offline", "the best next item, given those above"),
-    "list-cvae": _listing("list_cvae:ListCVAE", "offline", "generates slates for all-clicks"),
+    "greedy-lstm": _listing(
+        "rankers.mlp:GreedyLSTM", "offline", "the top k as first items of an LSTM"
+    ),
+    "ar-lstm": _listing("rankers.mlp:ARLSTM", "offline", "the best next item, given those above"),
+    "list-cvae": _listing(
+        "generative.list_cvae:ListCVAE", "offline", "generates slates for all-clicks"
+    ),
     "planner": _listing(
         "planner.agent:Planner", "offline online assortment", "the best slate of a click model"
     ),
     "position-thompson": _listing(
-        "position_thompson:PositionThompson",
+        "bandits.position_thompson:PositionThompson",
         "online assortment",
         "Thompson sampling at each position",
     ),
-    "ppo": _listing("ppo:PPO", _ACTING, "a softmax over the catalogue for each position"),
+    "ppo": _listing("rl.ppo:PPO", _ACTING, "a softmax over the catalogue for each position"),
     "wolpertinger": _listing(
-        "wolpertinger:Wolpertinger", _ACTING, "the items near TD3's vectors that its critic likes"
+        "rl.wolpertinger:Wolpertinger",
+        _ACTING,
+        "the items near TD3's vectors that its critic likes",
     ),
     "slateq": _listing(
-        "slateq:SlateQ", "session online assortment", "the best set for items' Q-values"
+        "rl.slateq:SlateQ", "session online assortment", "the best set for items' Q-values"
     ),
     "latent-sac": _listing(
-        "latent_sac:LatentSAC",
+        "rl.latent_sac:LatentSAC",
         "session online assortment",
         "what SAC picks in a List-CVAE's latent space",
     ),
-    "mnl-ucb": _listing("mnl:MNLUCB", "assortment", "the best set for upper confidence bounds"),
-    "mnl-thompson": _listing("mnl:MNLThompson", "assortment", "the best set for a posterior draw"),
+    "mnl-ucb": _listing(
+        "bandits.mnl:MNLUCB", "assortment", "the best set for upper confidence bounds"
+    ),
+    "mnl-thompson": _listing(
+        "bandits.mnl:MNLThompson", "assortment", "the best set for a posterior draw"
+    ),
 }
+
+
+def current_target(target: str) -> str:
+    """Files name a class as "module:Class". A reference agent is known by its class alone."""
+    if not target.startswith("slate_agents."):
+        return target
+    ending = f":{target.partition(':')[2]}"
+    return next((a.target for a in AGENTS.values() if a.target.endswith(ending)), target)
 
 
 def agent_class(name: str) -> "type[Agent]":

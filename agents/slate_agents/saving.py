@@ -13,9 +13,9 @@ import numpy as np
 from gymnasium import spaces
 
 from slate_agents.problem import Problem
-from slate_env.arrays import Array
-from slate_env.candidates import Candidates
-from slate_env.files import Format, PathLike
+from slate_env.core.candidates import Candidates
+from slate_env.numerics.arrays import Array
+from slate_env.storage.files import Format, PathLike
 
 _FORMAT = Format("agent", 2, "Agent.save")
 _PLAIN = (str, int, float, bool, type(None))

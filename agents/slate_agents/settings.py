@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from slate_env.checks import one_of, real_number
+from slate_env.numerics.checks import one_of, real_number
 
 T = TypeVar("T")
 

@@ -5,9 +5,9 @@ from typing import Any, Protocol
 from gymnasium import spaces
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 
-from slate_env.arrays import Array
-from slate_env.candidates import Candidates
-from slate_env.worlds.world import Repeats
+from slate_env.core.candidates import Candidates
+from slate_env.core.world import Repeats
+from slate_env.numerics.arrays import Array
 
 
 class Catalogue(Protocol):

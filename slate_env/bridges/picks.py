@@ -9,12 +9,12 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 
-from slate_env.arrays import Bools, Ids
 from slate_env.bridges.catalogue import catalogues_of, slate_shape
-from slate_env.candidates import Candidates
-from slate_env.checks import one_of
-from slate_env.ids import as_slates
-from slate_env.worlds.world import Repeats
+from slate_env.core.candidates import Candidates
+from slate_env.core.world import Repeats
+from slate_env.numerics.arrays import Bools, Ids
+from slate_env.numerics.checks import one_of
+from slate_env.numerics.ids import as_slates
 
 
 class OnePickPerStep(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from slate_env.arrays import Array
+from slate_env.numerics.arrays import Array
 
 _READ_ONLY = ("action_masks", "render")  # so asking the whole batch does not disturb any of it
 

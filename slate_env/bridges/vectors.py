@@ -10,11 +10,11 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
 from slate_env import streams as random
-from slate_env.arrays import Array, Ids
 from slate_env.bridges.catalogue import Catalogue, catalogues_of, slate_shape
-from slate_env.checks import one_of
-from slate_env.retrieval import Retrieval, directions
-from slate_env.worlds.world import Repeats
+from slate_env.core.world import Repeats
+from slate_env.numerics.arrays import Array, Ids
+from slate_env.numerics.checks import one_of
+from slate_env.search.retrieval import Retrieval, directions
 
 _DIMENSIONS = 8  # of the vectors for items that have none
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, uint64
 
-from slate_env.arrays import Array, Bools, Floats, Ids
-from slate_env.compiled import reordering_kernel
+from slate_env.numerics.arrays import Array, Bools, Floats, Ids
+from slate_env.numerics.compiled import reordering_kernel
 from slate_env.streams import Streams, advance
 
 _MOST_SHARING = 2  # contexts to one negative, whose step grows with them

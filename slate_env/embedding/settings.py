@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from slate_env.checks import real_number, whole_number
+from slate_env.numerics.checks import real_number, whole_number
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,13 +6,13 @@ from collections.abc import Callable
 import numpy as np
 
 from slate_env import streams
-from slate_env.arrays import Array, Ids
 from slate_env.embedding.kernel import Corpus, Pools, Rules, train
 from slate_env.embedding.settings import SkipGram
 from slate_env.embedding.vectors import ItemVectors
-from slate_env.ids import as_ids, ids_or_numbers, places_among
 from slate_env.importing.visits import Visits
-from slate_env.logs import Logs
+from slate_env.logs.logs import Logs
+from slate_env.numerics.arrays import Array, Ids
+from slate_env.numerics.ids import as_ids, ids_or_numbers, places_among
 
 _CHUNK = 20_000  # visits between two reports of progress, at most
 _COMMON = 1e-3  # an item with a larger share of the clicks has some of them skipped

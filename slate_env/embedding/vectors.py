@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from slate_env.arrays import Array
-from slate_env.checks import whole_number
-from slate_env.files import Format, PathLike
+from slate_env.numerics.arrays import Array
+from slate_env.numerics.checks import whole_number
+from slate_env.storage.files import Format, PathLike
 
 _FORMAT = Format("embeddings", 2, "slate-bench embed")
 

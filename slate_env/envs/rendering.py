@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from slate_env.arrays import Array, Bools, Floats, Ids
-from slate_env.checks import one_of
-from slate_env.worlds.world import World
+from slate_env.core.world import World
+from slate_env.numerics.arrays import Array, Bools, Floats, Ids
+from slate_env.numerics.checks import one_of
 
 METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}
 

@@ -9,12 +9,12 @@ from gymnasium.envs.registration import EnvSpec
 from numpy.typing import ArrayLike
 
 from slate_env import streams as random
-from slate_env.arrays import Array
+from slate_env.core.world import World
+from slate_env.envs.building import build_world
 from slate_env.envs.rendering import METADATA, Screen
 from slate_env.envs.spec import JsonSpec
-from slate_env.ids import as_slates
-from slate_env.registration import build_world
-from slate_env.worlds.world import World
+from slate_env.numerics.arrays import Array
+from slate_env.numerics.ids import as_slates
 
 
 class SlateEnv(gym.Env[Any, Any]):

@@ -10,12 +10,12 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
 from slate_env import streams as random
-from slate_env.arrays import Array, Bools, Floats, Ids
-from slate_env.checks import one_of, whole_number
+from slate_env.core.world import MAX_BATCH_NUMBERS, World
+from slate_env.envs.building import build_world
 from slate_env.envs.rendering import METADATA, Screen
-from slate_env.ids import as_slates
-from slate_env.registration import build_world
-from slate_env.worlds.world import MAX_BATCH_NUMBERS, World
+from slate_env.numerics.arrays import Array, Bools, Floats, Ids
+from slate_env.numerics.checks import one_of, whole_number
+from slate_env.numerics.ids import as_slates
 
 
 class SlateVectorEnv(VectorEnv[Any, Any, Any]):

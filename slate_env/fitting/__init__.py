@@ -1,1 +1,1 @@
-"""Fitting models to logs. Only this part of `slate_env` imports PyTorch."""
+"""From logs to a world, with a report on how far to trust it."""

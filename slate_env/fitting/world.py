@@ -8,25 +8,20 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from slate_env.arrays import Array, Floats
-from slate_env.checks import one_of, whole_number
-from slate_env.counting import renumber
-from slate_env.fitting.context import fit_context_model
-from slate_env.fitting.limits import limits_of, refuse_unusable, shown_items
-from slate_env.fitting.measures import (
-    Measures,
-    clearly_positive,
-    measure,
-    slate_losses,
-    standard_error,
-)
-from slate_env.fitting.paper import fit_paper_model
-from slate_env.fitting.splits import hold_out, split
-from slate_env.logs import Logs
+from slate_env.core.world import Repeats
+from slate_env.logs.limits import limits_of, refuse_unusable, shown_items
+from slate_env.logs.logs import Logs
+from slate_env.logs.splits import hold_out, split
+from slate_env.logs.visits import clearly_positive, standard_error
+from slate_env.numerics.arrays import Array, Floats
+from slate_env.numerics.checks import one_of, whole_number
+from slate_env.numerics.counting import renumber
 from slate_env.response import paper, table
+from slate_env.response.measures import Measures, measure, slate_losses
 from slate_env.response.model import ResponseModel
+from slate_env.training.context import fit_context_model
+from slate_env.training.paper import fit_paper_model
 from slate_env.worlds.response import ResponseWorld
-from slate_env.worlds.world import Repeats
 
 Kind: TypeAlias = Literal["context", "paper"]
 _EXPLOITED_USERS = 20  # those with the most slates

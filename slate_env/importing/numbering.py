@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from slate_env.arrays import Array, Ids
-from slate_env.counting import renumber
 from slate_env.importing.table import Table, coded
+from slate_env.numerics.arrays import Array, Ids
+from slate_env.numerics.counting import renumber
 
 
 def numbered_labels(

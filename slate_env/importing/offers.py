@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from slate_env.counting import groups
-from slate_env.files import PathLike
 from slate_env.importing.ambiguity import require_clear_columns
 from slate_env.importing.columns import Roles
 from slate_env.importing.numbering import numbered_groups, numbered_labels
 from slate_env.importing.reading import Reading
 from slate_env.importing.table import Account
+from slate_env.numerics.counting import groups
+from slate_env.storage.files import PathLike
 
 
 def read_offers(

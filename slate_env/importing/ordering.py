@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from slate_env.arrays import Array, Bools, Ids
-from slate_env.compiled import long_kernel
+from slate_env.numerics.arrays import Array, Bools, Ids
+from slate_env.numerics.compiled import long_kernel
 
 
 @long_kernel

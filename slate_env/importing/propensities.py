@@ -8,10 +8,10 @@ slate's. Open Bandit Pipeline calls the last three pscore_item_position, pscore_
 import numpy as np
 import polars as pl
 
-from slate_env.arrays import Array, Floats
 from slate_env.importing import names, times
 from slate_env.importing.ambiguity import ask_which, option
 from slate_env.importing.table import Table
+from slate_env.numerics.arrays import Array, Floats
 
 _ROUNDING = 1e-4  # relative
 

@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
-from slate_env.checks import one_of
-from slate_env.files import PathLike
 from slate_env.importing.columns import Roles
 from slate_env.importing.sources import open_source
 from slate_env.importing.table import Account, Table
 from slate_env.importing.times import DateOrder
+from slate_env.numerics.checks import one_of
+from slate_env.storage.files import PathLike
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,16 @@ import math
 import numpy as np
 
 from slate_env import streams
-from slate_env.arrays import Array, Bools
-from slate_env.checks import real_number, whole_number
-from slate_env.counting import renumber
-from slate_env.files import PathLike
+from slate_env.core.world import MAX_SLATE_SIZE
 from slate_env.importing.ordering import first_in_group, in_whole_runs
 from slate_env.importing.reading import Reading
 from slate_env.importing.table import Account
 from slate_env.importing.visits import Visits, read_visits
-from slate_env.logs import Logs
-from slate_env.worlds.world import MAX_SLATE_SIZE
+from slate_env.logs.logs import Logs
+from slate_env.numerics.arrays import Array, Bools
+from slate_env.numerics.checks import real_number, whole_number
+from slate_env.numerics.counting import renumber
+from slate_env.storage.files import PathLike
 
 
 def import_sessions(

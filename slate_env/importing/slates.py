@@ -3,10 +3,7 @@
 import numpy as np
 import polars as pl
 
-from slate_env.arrays import Array, Ids
-from slate_env.checks import whole_number
-from slate_env.counting import renumber
-from slate_env.files import PathLike
+from slate_env.core.world import MAX_SLATE_SIZE
 from slate_env.importing.ambiguity import option, require_clear_columns
 from slate_env.importing.columns import Roles
 from slate_env.importing.numbering import numbered_groups, numbered_labels
@@ -14,8 +11,11 @@ from slate_env.importing.ordering import grouped_order
 from slate_env.importing.propensities import read_propensities
 from slate_env.importing.reading import Reading
 from slate_env.importing.table import Account, Table
-from slate_env.logs import Logs
-from slate_env.worlds.world import MAX_SLATE_SIZE
+from slate_env.logs.logs import Logs
+from slate_env.numerics.arrays import Array, Ids
+from slate_env.numerics.checks import whole_number
+from slate_env.numerics.counting import renumber
+from slate_env.storage.files import PathLike
 
 
 def import_slates(

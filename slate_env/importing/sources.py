@@ -16,9 +16,9 @@ from pathlib import Path
 
 import polars as pl
 
-from slate_env.files import PathLike
 from slate_env.importing.columns import Roles
 from slate_env.importing.header import find_header
+from slate_env.storage.files import PathLike
 
 _HEAD_BYTES = 2**16  # the header must be within these
 _POLARS_PROCESS: dict[str, int] = {}  # the one that started its threads, which a fork loses

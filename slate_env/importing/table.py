@@ -7,9 +7,9 @@ from typing import NoReturn
 import numpy as np
 import polars as pl
 
-from slate_env.arrays import Array, Bools, Floats, Ids
 from slate_env.importing import times
 from slate_env.importing.sources import FAULTS, Source
+from slate_env.numerics.arrays import Array, Bools, Floats, Ids
 
 _GROUPS = ("slate", "session", "case")  # ids that are many, and only tie rows together
 _MISSING = r"(?i)^(#?n/?a|nan|null|none|-?inf(inity)?|#[a-z/0]+[!?]|\\N)$"  # as tools write a gap

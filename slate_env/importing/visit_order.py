@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from slate_env.arrays import Array, Floats, Ids
 from slate_env.importing import times
 from slate_env.importing.ambiguity import ask_which, option
 from slate_env.importing.ordering import count_ties, grouped_order
 from slate_env.importing.reading import Reading
 from slate_env.importing.table import Account, Table
+from slate_env.numerics.arrays import Array, Floats, Ids
 
 _LATEST_CLOCK = 240_000_000  # 24:00:00.000 as digits. Times since 1970 are larger in any unit
 

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from slate_env.arrays import Array, Bools, Ids
-from slate_env.files import PathLike
 from slate_env.importing.ambiguity import require_clear_columns, require_no_unread_purchases
 from slate_env.importing.columns import Roles
 from slate_env.importing.names import plain
@@ -16,6 +14,8 @@ from slate_env.importing.numbering import numbered_groups, numbered_labels
 from slate_env.importing.reading import Reading
 from slate_env.importing.table import Account, Table, as_flags
 from slate_env.importing.visit_order import visit_order
+from slate_env.numerics.arrays import Array, Bools, Ids
+from slate_env.storage.files import PathLike
 
 _YOOCHOOSE_CLICKS = ("session", "time", "item", "category")
 _YOOCHOOSE_BUYS = ("session", "time", "item", "price", "quantity")

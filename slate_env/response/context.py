@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from slate_env.arrays import Array, Ids
+from slate_env.numerics.arrays import Array, Ids
 from slate_env.response.model import ResponseModel
 from slate_env.response.terms import FAMILIES, Terms
 

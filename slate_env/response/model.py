@@ -9,11 +9,11 @@ from typing import ClassVar, Self
 import numpy as np
 
 from slate_env import streams as random
-from slate_env.arrays import Array, Bools, Floats, Ids
-from slate_env.candidates import Candidates
-from slate_env.files import Format, PathLike, TooNewError
-from slate_env.ids import as_texts
-from slate_env.worlds.world import Repeats
+from slate_env.core.candidates import Candidates
+from slate_env.core.world import Repeats
+from slate_env.numerics.arrays import Array, Bools, Floats, Ids
+from slate_env.numerics.ids import as_texts
+from slate_env.storage.files import Format, PathLike, TooNewError
 
 _FORMAT = Format("model", 2, "slate-bench fit")
 _KINDS = {"paper": "paper:PaperModel", "context": "context:ContextModel"}

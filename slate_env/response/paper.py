@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from slate_env import streams as random
-from slate_env.arrays import Array, Bools, Floats, Ids
-from slate_env.compiled import kernel
+from slate_env.numerics.arrays import Array, Bools, Floats, Ids
+from slate_env.numerics.compiled import kernel
 from slate_env.response.model import ResponseModel
 
 ITEM_DIMENSIONS = 8

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from slate_env.arrays import Bools, Floats, Ids
+from slate_env.numerics.arrays import Bools, Floats, Ids
 
 
 def position_rates(clicks: Bools) -> Floats:

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from slate_env.arrays import Array, Ids
-from slate_env.compiled import inline_kernel, kernel
+from slate_env.numerics.arrays import Array, Ids
+from slate_env.numerics.compiled import inline_kernel, kernel
 
 _ALONE, _ABOVE, _BELOW, _ANYWHERE, _SAME_ABOVE = range(5)
 _FIELDS = ("user", "position", "item", "other position", "other item")

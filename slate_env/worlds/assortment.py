@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from slate_env import streams as random
-from slate_env.arrays import Array, Bools, Floats, Ids
-from slate_env.best_set import best_set
-from slate_env.checks import amounts, real_number, whole_number
-from slate_env.compiled import kernel
+from slate_env.core.world import OneStepWorld, Optimum, Step
+from slate_env.numerics.arrays import Array, Bools, Floats, Ids
+from slate_env.numerics.checks import amounts, real_number, whole_number
+from slate_env.numerics.compiled import kernel
+from slate_env.search.best_set import best_set
 from slate_env.streams import Streams
-from slate_env.worlds.world import OneStepWorld, Optimum, Step
 
 MAX_PREFERENCES = 100_000_000  # n_users × n_items
 

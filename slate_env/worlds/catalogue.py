@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from slate_env import streams as random
-from slate_env.arrays import Array, Floats, Ids
-from slate_env.checks import whole_number
-from slate_env.retrieval import Retrieval, directions
+from slate_env.numerics.arrays import Array, Floats, Ids
+from slate_env.numerics.checks import whole_number
+from slate_env.search.retrieval import Retrieval, directions
 
 MAX_DIMENSIONS = 4096
 MAX_TOPICS = 1024

@@ -4,14 +4,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from slate_env import streams as random
-from slate_env.arrays import Array, Floats, Ids
-from slate_env.checks import real_number, whole_number
-from slate_env.ids import as_ids
+from slate_env.core.world import MAX_USERS, OneStepWorld, Optimum, Repeats, Step
+from slate_env.numerics.arrays import Array, Floats, Ids
+from slate_env.numerics.checks import real_number, whole_number
+from slate_env.numerics.ids import as_ids
+from slate_env.search.beam import beam_search
 from slate_env.streams import Streams
 from slate_env.worlds import interaction_kernels as kernels
-from slate_env.worlds.beam import beam_search
 from slate_env.worlds.permutations import Permutations
-from slate_env.worlds.world import MAX_USERS, OneStepWorld, Optimum, Repeats, Step
 
 _ENUMERATION_LIMIT = 2_000_000  # slates
 _SEARCH_LIMIT = 2_000_000_000  # entries of W that the widest beam may look at

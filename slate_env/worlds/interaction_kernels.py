@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy import float32, int32, uint32, uint64
 
-from slate_env.arrays import Array, Bools, Floats, Ids
-from slate_env.compiled import kernel
+from slate_env.numerics.arrays import Array, Bools, Floats, Ids
+from slate_env.numerics.compiled import kernel
 from slate_env.streams import Streams, advance, bits_at, mix32, to_uniform
 
 _BLOCK = 256  # slates; their scratch arrays stay in the first-level cache

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy import uint32
 
-from slate_env.arrays import Ids
-from slate_env.compiled import kernel
+from slate_env.numerics.arrays import Ids
+from slate_env.numerics.compiled import kernel
 from slate_env.streams import mix32
 
 _ROUNDS = 4  # each round changes both halves of the number

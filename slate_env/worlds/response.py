@@ -5,15 +5,15 @@ import functools
 import numpy as np
 
 from slate_env import streams as random
-from slate_env.arrays import Array, Bools, Floats, Ids
-from slate_env.ascent import Value, ascend, best_of_all, trials
-from slate_env.checks import whole_number
-from slate_env.counting import repeated
-from slate_env.files import PathLike
-from slate_env.response.distilled import distilled
+from slate_env.core.world import MAX_ITEMS, OneStepWorld, Optimum, Repeats, Step
+from slate_env.numerics.arrays import Array, Bools, Floats, Ids
+from slate_env.numerics.checks import whole_number
+from slate_env.numerics.counting import repeated
 from slate_env.response.model import ResponseModel
+from slate_env.search.ascent import Value, ascend, best_of_all, trials
+from slate_env.storage.files import PathLike
 from slate_env.streams import Streams
-from slate_env.worlds.world import MAX_ITEMS, OneStepWorld, Optimum, Repeats, Step
+from slate_env.worlds.distilled import distilled
 
 _LARGEST_DISTILLED = 1000  # items; a million slates say too little about more
 _BLOCK_FLOATS = 2**16  # in one layer at a time

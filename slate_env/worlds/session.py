@@ -7,14 +7,14 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from slate_env import streams as random
-from slate_env.arrays import Array, Floats, Ids
-from slate_env.checks import one_of, real_number, whole_number
-from slate_env.ids import as_slates
-from slate_env.retrieval import directions
+from slate_env.core.world import MAX_ITEMS, Repeats, Step, World
+from slate_env.numerics.arrays import Array, Floats, Ids
+from slate_env.numerics.checks import one_of, real_number, whole_number
+from slate_env.numerics.ids import as_slates
+from slate_env.search.retrieval import directions
 from slate_env.streams import Streams
 from slate_env.worlds import catalogue
 from slate_env.worlds import session_kernels as kernels
-from slate_env.worlds.world import MAX_ITEMS, Repeats, Step, World
 
 MAX_STEPS = 1_000_000
 _FIRST_SPREAD = 0.5  # of a new user's interest around an item

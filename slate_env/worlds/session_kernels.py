@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from slate_env.arrays import Array, Bools, Floats, Ids
-from slate_env.compiled import inline_kernel, kernel
+from slate_env.numerics.arrays import Array, Bools, Floats, Ids
+from slate_env.numerics.compiled import inline_kernel, kernel
 
 CLICK_MODELS = ("position", "cascade", "choice")
 MODEL, IGNORE_REPEATS, MAX_STEPS, MATCH, CLICKBAIT, BOREDOM, REDUNDANCY, DECAY = range(8)

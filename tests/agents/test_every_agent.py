@@ -10,8 +10,8 @@ import torch
 from slate_agents import Agent, Problem, agent_class
 from slate_agents.registry import AGENTS
 from slate_env import Logs, OneStepWorld, collect_logs, make_world
-from slate_env.candidates import Candidates
-from slate_env.counting import repeated
+from slate_env.core.candidates import Candidates
+from slate_env.numerics.counting import repeated
 
 LEARNERS = [name for name, listing in AGENTS.items() if listing.tracks[0] == "offline"][2:]
 NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

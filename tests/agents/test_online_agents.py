@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 import torch
 
-from slate_agents import Agent, Problem, agent_class, position_thompson
+from slate_agents import Agent, Problem, agent_class
+from slate_agents.bandits import position_thompson
 from slate_env import OneStepWorld, make_world
-from slate_env.candidates import Candidates
+from slate_env.core.candidates import Candidates
 from slate_env.envs.vector import SlateVectorEnv
 
 SHORT = {

@@ -11,8 +11,8 @@ from unittest import mock
 import pytest
 
 from slate_bench.__main__ import main
-from slate_bench.results import Result, Run, Scores
-from slate_bench.tasks import TASKS
+from slate_bench.results.record import Result, Run, Scores
+from slate_bench.tasks.task import TASKS
 
 COMMAND = str(Path(sys.executable).with_name("slate-bench"))
 AGENT = """

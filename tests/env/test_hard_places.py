@@ -46,7 +46,7 @@ if __name__ == "__main__":
 
 FORKED_DISTILLING = """
 import multiprocessing, torch, slate_env
-from slate_env.response import distilled
+from slate_env.worlds import distilled
 
 def value(_):
     world = slate_env.make_world("SlateResponse-v0", n_items=3, slate_size=2)
@@ -125,7 +125,7 @@ def test_an_import_in_a_forked_worker_is_refused_where_it_would_hang(tmp_path):
 
 
 def test_a_kernel_is_compiled_anew_when_one_that_it_calls_has_changed(tmp_path):
-    head = "from slate_env.compiled import kernel\n"
+    head = "from slate_env.numerics.compiled import kernel\n"
     (tmp_path / "outer.py").write_text(f"{head}from inner import g\n@kernel\ndef f(): return g()")
     program = "from outer import f; print(f(), len(f.stats.cache_hits))"
     printed = []

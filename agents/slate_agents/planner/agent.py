@@ -14,8 +14,8 @@ from slate_agents.planner.search import Search
 from slate_agents.planner.settings import PlannerSettings
 from slate_agents.planner.shortlists import Shortlists
 from slate_agents.planner.trust import fit_belief
-from slate_env.arrays import Array, Ids
-from slate_env.logs import Logs
+from slate_env.logs.logs import Logs
+from slate_env.numerics.arrays import Array, Ids
 
 _ONLINE_SHORTLIST = 32
 

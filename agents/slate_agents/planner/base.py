@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from slate_env.arrays import Array, Ids
-from slate_env.logs import Logs
+from slate_env.logs.logs import Logs
+from slate_env.numerics.arrays import Array, Ids
 from slate_env.response.table import position_logits, position_rates
 
 _PRIOR = 2.0  # responses, and as many others, that pull a group of items towards the usual rate

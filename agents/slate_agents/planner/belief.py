@@ -11,8 +11,8 @@ import numpy as np
 
 from slate_agents.planner.base import Base
 from slate_agents.planner.evidence import Evidence
-from slate_env.arrays import Array, Ids
-from slate_env.compiled import inline_kernel, reordering_kernel
+from slate_env.numerics.arrays import Array, Ids
+from slate_env.numerics.compiled import inline_kernel, reordering_kernel
 from slate_env.response import context
 from slate_env.response.terms import Terms
 

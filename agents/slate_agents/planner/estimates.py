@@ -5,10 +5,10 @@ import numpy as np
 from slate_agents.planner.belief import NO_TERM, Belief, sharpness
 from slate_agents.planner.evidence import answerable, evened
 from slate_agents.problem import Problem
-from slate_env.arrays import Array, Floats, Ids
-from slate_env.counting import renumber
-from slate_env.fitting.measures import clearly_positive, visits_of
-from slate_env.logs import Logs
+from slate_env.logs.logs import Logs
+from slate_env.logs.visits import clearly_positive, visits_of
+from slate_env.numerics.arrays import Array, Floats, Ids
+from slate_env.numerics.counting import renumber
 from slate_env.response.context import sigmoid
 from slate_env.response.table import position_logits
 

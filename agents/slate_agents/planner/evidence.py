@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from slate_agents.problem import Problem
-from slate_env.arrays import Array, Bools, Ids
-from slate_env.counting import hashes, repeated
-from slate_env.logs import Logs
+from slate_env.logs.logs import Logs
+from slate_env.numerics.arrays import Array, Bools, Ids
+from slate_env.numerics.counting import repeated
+from slate_env.streams import hashes
 
 _MOST_COPIES = 5  # times the mean
 

@@ -8,10 +8,10 @@ from slate_agents.planner.search import Search, anneal
 from slate_agents.planner.settings import PlannerSettings
 from slate_agents.planner.shortlists import own_moments, shortlist
 from slate_agents.problem import Problem
-from slate_env.arrays import Bools, Ids
-from slate_env.counting import groups
+from slate_env.numerics.arrays import Bools, Ids
+from slate_env.numerics.counting import groups
 from slate_env.response.terms import FAMILIES, Terms
-from slate_env.retrieval import Retrieval, directions
+from slate_env.search.retrieval import Retrieval, directions
 
 _SHARED = 0.1  # of a user's own variance, for the terms that all users have in common
 _ROOM = 2**20  # cells in a family

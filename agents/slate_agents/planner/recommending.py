@@ -8,12 +8,12 @@ import numpy as np
 from slate_agents.planner.agent import Planner
 from slate_agents.planner.estimates import estimate
 from slate_agents.problem import Problem
-from slate_env.arrays import Array
-from slate_env.checks import whole_number
-from slate_env.fitting.limits import limits_of, refuse_unusable
-from slate_env.fitting.splits import split
-from slate_env.logs import Logs
-from slate_env.worlds.world import Repeats
+from slate_env.core.world import Repeats
+from slate_env.logs.limits import limits_of, refuse_unusable
+from slate_env.logs.logs import Logs
+from slate_env.logs.splits import split
+from slate_env.numerics.arrays import Array
+from slate_env.numerics.checks import whole_number
 
 _HELD_OUT = 0.2
 

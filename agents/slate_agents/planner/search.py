@@ -7,11 +7,11 @@ import numpy as np
 from slate_agents.planner.belief import Belief, sharpness
 from slate_agents.planner.shortlists import own_moments
 from slate_agents.problem import Problem
-from slate_env.arrays import Array, Floats, Ids
-from slate_env.ascent import ascend
-from slate_env.compiled import reordering_kernel
-from slate_env.counting import repeated
+from slate_env.numerics.arrays import Array, Floats, Ids
+from slate_env.numerics.compiled import reordering_kernel
+from slate_env.numerics.counting import repeated
 from slate_env.response.context import sigmoid
+from slate_env.search.ascent import ascend
 
 _RESTLESS, _CALM = 0.7, 0.2  # the share of draws that should change an item, at first and at last
 _STEERING = 0.02  # the most that one draw moves the temperature towards that share

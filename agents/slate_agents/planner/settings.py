@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from slate_agents.online import OnlineSettings
 from slate_agents.settings import tunable
-from slate_env.checks import real_number, whole_number
+from slate_env.numerics.checks import real_number, whole_number
 
 
 @dataclass(frozen=True)

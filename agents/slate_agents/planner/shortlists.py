@@ -9,12 +9,12 @@ from scipy.optimize import linear_sum_assignment
 from slate_agents.planner.belief import Belief, sharpness
 from slate_agents.planner.settings import PlannerSettings
 from slate_agents.problem import Problem
-from slate_env.arrays import Array, Ids
-from slate_env.compiled import kernel
-from slate_env.counting import groups, renumber
+from slate_env.numerics.arrays import Array, Ids
+from slate_env.numerics.compiled import kernel
+from slate_env.numerics.counting import groups, renumber
 from slate_env.response import context
 from slate_env.response.terms import HIDDEN_ITEM, MOST_CELLS
-from slate_env.retrieval import top_k
+from slate_env.search.retrieval import top_k
 
 _MOST_ENTRIES = 2**23  # in one search's table of pairs
 _MOST_IN_ALL = 2**28  # in all users' tables

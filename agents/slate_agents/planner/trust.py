@@ -2,23 +2,24 @@
 
 import numpy as np
 
-from slate_agents.generators import fresh_seed
 from slate_agents.planner.base import Base
 from slate_agents.planner.belief import Belief, sharpness
 from slate_agents.planner.evidence import Evidence, answerable, evened, gather
 from slate_agents.planner.settings import PlannerSettings
 from slate_agents.planner.shortlists import Shortlists
 from slate_agents.problem import Problem
-from slate_env.arrays import Array, Ids
-from slate_env.fitting.context import add_network
-from slate_env.fitting.descent import Dice
-from slate_env.fitting.limits import MAX_SLATE_SIZE
-from slate_env.fitting.measures import clearly_positive, slate_losses
-from slate_env.fitting.splits import hold_out
-from slate_env.fitting.terms import Part, best_step, empty_terms
-from slate_env.logs import Logs
+from slate_agents.seeding import fresh_seed
+from slate_env.logs.limits import MAX_SLATE_SIZE
+from slate_env.logs.logs import Logs
+from slate_env.logs.splits import hold_out
+from slate_env.logs.visits import clearly_positive
+from slate_env.numerics.arrays import Array, Ids
 from slate_env.response.context import sigmoid
+from slate_env.response.measures import slate_losses
 from slate_env.response.terms import FAMILIES, Terms
+from slate_env.training.context import add_network
+from slate_env.training.descent import Dice
+from slate_env.training.terms import Part, best_step, empty_terms
 
 _FIRST_PRIORS = {"position": 10.0, "item": 1.0}  # variances; these families are always in
 _STRIDE = 3.0  # between the variances that are tried

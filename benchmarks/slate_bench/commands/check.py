@@ -20,10 +20,10 @@ class Check:
     """How far the rerun's score may be off. Networks train differently on other processors."""
 
     def __call__(self) -> int:
-        from slate_bench.submission import check_submission
-        from slate_bench.tasks import LEADERBOARD_SEEDS
+        from slate_bench.execution.submission import check_submission
+        from slate_bench.tasks.task import LEADERBOARD_SEEDS
         from slate_bench.terminal import printable
-        from slate_env.checks import real_number, whole_number
+        from slate_env.numerics.checks import real_number, whole_number
 
         seed = random.choice(LEADERBOARD_SEEDS) if self.seed is None else self.seed
         whole_number("--seed", seed, 0, LEADERBOARD_SEEDS[-1])

@@ -6,8 +6,8 @@ from tyro.conf import Positional, arg
 
 from slate_bench.commands.options import OutFile, require_writable
 from slate_bench.commands.tables import Column, VisitOptions, print_account
-from slate_env.checks import one_of
 from slate_env.embedding.settings import SkipGram
+from slate_env.numerics.checks import one_of
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,13 +9,13 @@ from tyro.conf import Positional, arg
 
 from slate_bench.commands.options import RunOptions
 from slate_bench.errors import UsageError
-from slate_bench.tasks import NamedTask
-from slate_env.checks import whole_number
+from slate_bench.tasks.task import NamedTask
+from slate_env.numerics.checks import whole_number
 
 if TYPE_CHECKING:
-    from slate_bench.entries import Entry
-    from slate_bench.reporting.leaderboard import Leaderboard
-    from slate_bench.reporting.rows import Row
+    from slate_bench.entries.entry import Entry
+    from slate_bench.results.leaderboard import Leaderboard
+    from slate_bench.results.rows import Row
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,11 +32,11 @@ class Figures(RunOptions):
     """Draw the online tasks' regret instead, and run the MNL agents at four sizes of catalogue."""
 
     def __call__(self) -> int:
-        from slate_bench.paper import curves, latent, variety
+        from slate_bench.experiments import curves, latent, variety
         from slate_bench.reference import reference_results
         from slate_bench.reporting.figures import save
-        from slate_bench.reporting.leaderboard import build
-        from slate_bench.store import read_folder
+        from slate_bench.results.leaderboard import build
+        from slate_bench.results.store import read_folder
         from slate_bench.terminal import say
 
         results = reference_results() if self.folder is None else read_folder(self.folder)
@@ -67,7 +67,7 @@ class Figures(RunOptions):
         return 0
 
     def _real_data(self, leaderboard: "Leaderboard", logs: Path) -> int:
-        from slate_bench.paper import real_data
+        from slate_bench.experiments import real_data
         from slate_bench.reporting.figures import save
         from slate_env import Logs
 
@@ -80,7 +80,7 @@ class Figures(RunOptions):
         return 0
 
     def _regret(self, leaderboard: "Leaderboard") -> int:
-        from slate_bench.paper import regret
+        from slate_bench.experiments import regret
         from slate_bench.reporting.figures import save
 
         if not any(board.definition.by_regret for board in leaderboard.boards):
@@ -102,11 +102,11 @@ class Figures(RunOptions):
         self, agents: Sequence[tuple[str, dict[str, object]]], tasks: Sequence[str | NamedTask]
     ) -> "tuple[Entry, Leaderboard]":
         """Of these agents with these settings. The entry is the last one's."""
-        from slate_bench.entries import find_entry
-        from slate_bench.reporting.leaderboard import build
-        from slate_bench.running.executors import open_executor
-        from slate_bench.running.job import make_job
-        from slate_bench.running.runner import configure_all, run_jobs
+        from slate_bench.entries.entry import find_entry
+        from slate_bench.execution.executors import open_executor
+        from slate_bench.execution.job import make_job
+        from slate_bench.execution.runner import configure_all, run_jobs
+        from slate_bench.results.leaderboard import build
 
         seeds, jobs = range(whole_number("--seeds", self.seeds, 1, 1000)), []
         with closing(open_executor(self.jobs, self.scheduler)) as executor:

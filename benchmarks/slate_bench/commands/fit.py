@@ -34,8 +34,8 @@ class Fit(LimitOptions):
     def __call__(self) -> int:
         import json
 
-        from slate_bench.machine import require_device
-        from slate_bench.repeatable import repeatable
+        from slate_bench.evaluation.repeatable import repeatable
+        from slate_bench.execution.machine import require_device
         from slate_bench.terminal import printable, progress_bar
         from slate_env import Logs
 

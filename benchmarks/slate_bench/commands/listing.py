@@ -9,9 +9,9 @@ class List:
 
     def __call__(self) -> int:
         from slate_agents.registry import AGENTS
-        from slate_bench.entries import installed_agents
-        from slate_bench.suites import SUITES
-        from slate_bench.tasks import TASKS
+        from slate_bench.entries.entry import installed_agents
+        from slate_bench.tasks.suites import SUITES
+        from slate_bench.tasks.task import TASKS
         from slate_bench.terminal import text_table
 
         tasks = [(name, task.track, str(task)) for name, task in TASKS.items()]

@@ -9,11 +9,11 @@ from tyro.conf import arg
 from tyro.constructors import PrimitiveConstructorSpec
 
 from slate_bench.errors import UsageError
-from slate_bench.fitted import find_task, fitted_task, names_a_model
-from slate_bench.suites import Variant
-from slate_bench.tasks import NamedTask
-from slate_env.checks import real_number
-from slate_env.files import writable
+from slate_bench.tasks.fitted import find_task, fitted_task, names_a_model
+from slate_bench.tasks.suites import Variant
+from slate_bench.tasks.task import NamedTask
+from slate_env.numerics.checks import real_number
+from slate_env.storage.files import writable
 
 _KINDS = {
     ".csv",

@@ -30,11 +30,11 @@ class Recommend(LimitOptions):
     def __call__(self) -> int:
         import json
 
-        from slate_bench.instances import features_for
-        from slate_bench.repeatable import repeatable
+        from slate_bench.evaluation.repeatable import repeatable
+        from slate_bench.tasks.instances import features_for
         from slate_bench.terminal import csv_table, defused, say
         from slate_env import Logs
-        from slate_env.fitting.limits import repeats_of
+        from slate_env.logs.limits import repeats_of
 
         logs = Logs.load(self.logs)
         features = None if self.features is None else features_for(logs, self.features)

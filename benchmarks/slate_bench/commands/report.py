@@ -20,8 +20,8 @@ class Report:
     def __call__(self) -> int:
         from slate_bench.reference import reference_results
         from slate_bench.reporting.formats import render
-        from slate_bench.reporting.leaderboard import build
-        from slate_bench.store import read_folder
+        from slate_bench.results.leaderboard import build
+        from slate_bench.results.store import read_folder
         from slate_bench.terminal import say
 
         results = reference_results() if self.folder is None else read_folder(self.folder)

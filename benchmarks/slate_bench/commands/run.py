@@ -9,13 +9,13 @@ from tyro.conf import Positional, arg
 
 from slate_bench.commands.options import ModelOptions, RunOptions
 from slate_bench.errors import UsageError
-from slate_bench.plan import Plan
-from slate_bench.suites import SUITES
-from slate_bench.tasks import TASKS
-from slate_env.checks import one_of, whole_number
+from slate_bench.tasks.plan import Plan
+from slate_bench.tasks.suites import SUITES
+from slate_bench.tasks.task import TASKS
+from slate_env.numerics.checks import one_of, whole_number
 
 if TYPE_CHECKING:
-    from slate_bench.results import Result
+    from slate_bench.results.record import Result
 
 MAX_RUNS = 1_000_000
 
@@ -47,12 +47,12 @@ class Run(ModelOptions, RunOptions):
     """Write the results into the package as its reference results (for contributors)."""
 
     def __call__(self) -> int:
-        from slate_bench.entries import find_entry
+        from slate_bench.entries.entry import find_entry
+        from slate_bench.execution.executors import open_executor
+        from slate_bench.execution.job import make_job
+        from slate_bench.execution.runner import configure_all, run_jobs
         from slate_bench.reference import reference_results, ship
-        from slate_bench.results import digest
-        from slate_bench.running.executors import open_executor
-        from slate_bench.running.job import make_job
-        from slate_bench.running.runner import configure_all, run_jobs
+        from slate_bench.results.record import digest
         from slate_bench.terminal import say
         from slate_bench.tuning.settings_file import read_settings
 
@@ -75,7 +75,7 @@ class Run(ModelOptions, RunOptions):
             executor.warm_up(entries[0], len(pairs) * (self.seeds or pairs[0][0].seeds))
             # These imports are slow, and the workers start meanwhile.
             from slate_bench.reporting.formats import render
-            from slate_bench.reporting.leaderboard import build
+            from slate_bench.results.leaderboard import build
 
             values |= self.changed_settings()
             entries = configure_all(executor, entries, values, self.device, self.timeout)
@@ -102,7 +102,7 @@ class Run(ModelOptions, RunOptions):
 
     def _earlier_runs(self, results: "list[Result]") -> "list[Result]":
         """Other agents' in the folder, on the tasks that have no reference results."""
-        from slate_bench.store import Store
+        from slate_bench.results.store import Store
 
         agents, tasks = {r.run.agent for r in results}, {r.run.task for r in results} - TASKS.keys()
         found = (r for task in tasks for r in Store(self.out / "runs").of_task(task))

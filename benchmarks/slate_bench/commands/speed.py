@@ -3,7 +3,7 @@ from typing import Annotated, Any, Literal
 
 from tyro.conf import Positional, arg
 
-from slate_env.checks import real_number
+from slate_env.numerics.checks import real_number
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Speed:
     def __call__(self) -> int:
         import json
 
-        from slate_bench.machine import require_device
-        from slate_bench.repeatable import repeatable
+        from slate_bench.evaluation.repeatable import repeatable
+        from slate_bench.execution.machine import require_device
         from slate_bench.speed import agents, commands, environments, peers, scale, sizes
 
         require_device(self.device)

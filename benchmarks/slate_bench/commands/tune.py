@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from tyro.conf import arg
 
 from slate_bench.commands.options import ModelOptions, RunOptions
-from slate_bench.tasks import FIRST_TUNING_SEED, NamedTask
-from slate_env.checks import whole_number
+from slate_bench.tasks.task import FIRST_TUNING_SEED, NamedTask
+from slate_env.numerics.checks import whole_number
 
 if TYPE_CHECKING:
-    from slate_bench.entries import Entry
-    from slate_bench.running.executors import Executor
-    from slate_bench.running.job import Job
+    from slate_bench.entries.entry import Entry
+    from slate_bench.execution.executors import Executor
+    from slate_bench.execution.job import Job
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,9 +35,9 @@ class Tune(ModelOptions, RunOptions):
     """Prefer settings that train quickly: maximise the improvement per second."""
 
     def __call__(self) -> int:
-        from slate_bench.entries import find_entry
-        from slate_bench.running.executors import open_executor
-        from slate_bench.running.runner import configure_all
+        from slate_bench.entries.entry import find_entry
+        from slate_bench.execution.executors import open_executor
+        from slate_bench.execution.runner import configure_all
 
         task = self.task_for(self.task)
         whole_number("--trials", self.trials, 1, 1000)
@@ -50,15 +50,15 @@ class Tune(ModelOptions, RunOptions):
             return self._tune(executor, entry.on(task.definition.track), task)
 
     def _jobs(self, task: NamedTask, entry: "Entry") -> "list[Job]":
-        from slate_bench.running.job import make_job
+        from slate_bench.execution.job import make_job
 
         seeds = range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + self.seeds)
         return [make_job(entry, task, seed, self.device, self.timeout) for seed in seeds]
 
     def _set_aside_if_stale(self, executor: "Executor", job: "Job", folder: Path) -> None:
         """A study goes on only if its first run still gives the same numbers."""
-        from slate_bench.running.staleness import rerun_and_compare
-        from slate_bench.store import Store
+        from slate_bench.execution.staleness import rerun_and_compare
+        from slate_bench.results.store import Store
         from slate_bench.terminal import say
 
         stored = [r for r in Store(folder / "tuning-trials").of_task(job.run.task) if r.scores]
@@ -68,9 +68,9 @@ class Tune(ModelOptions, RunOptions):
             say(f"{job.run.agent} now gives other numbers, so its study has moved to {aside}")
 
     def _tune(self, executor: "Executor", entry: "Entry", task: NamedTask) -> int:
-        from slate_bench.results import digest
-        from slate_bench.running.runner import running
-        from slate_bench.store import Store, safe_name
+        from slate_bench.execution.runner import running
+        from slate_bench.results.record import digest
+        from slate_bench.results.store import Store, safe_name
         from slate_bench.terminal import say
         from slate_bench.tuning.plot import plot_progress
         from slate_bench.tuning.sampler import BayesSampler

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from slate_agents.registry import AGENTS
 from slate_bench.errors import UsageError
-from slate_bench.results import Result, decode
-from slate_bench.suites import reference_seeds
-from slate_bench.tasks import TASKS
-from slate_env.files import written_whole
+from slate_bench.results.record import Result, decode
+from slate_bench.tasks.suites import reference_seeds
+from slate_bench.tasks.task import TASKS
+from slate_env.storage.files import written_whole
 
 FOLDER = Path(__file__).parent
 

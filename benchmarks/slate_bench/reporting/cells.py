@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from slate_bench.reporting.leaderboard import Board, Leaderboard, Place
-from slate_bench.reporting.rows import Estimate
+from slate_bench.results.leaderboard import Board, Leaderboard, Place
+from slate_bench.results.rows import Estimate
 from slate_bench.terminal import decimals_for
 
 HEADINGS = {

@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from slate_bench.reporting.leaderboard import Board, Leaderboard
-from slate_bench.reporting.rows import Row, estimate
-from slate_env.arrays import Floats
-from slate_env.files import written_whole
+from slate_bench.results.leaderboard import Board, Leaderboard
+from slate_bench.results.rows import Row, estimate
+from slate_env.numerics.arrays import Floats
+from slate_env.storage.files import written_whole
 
 _PALETTE = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),

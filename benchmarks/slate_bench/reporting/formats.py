@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from slate_bench.reporting import cells
-from slate_bench.reporting.leaderboard import Leaderboard
+from slate_bench.results.leaderboard import Leaderboard
 from slate_bench.terminal import csv_table, defused, printable, text_table
-from slate_env.checks import one_of
+from slate_env.numerics.checks import one_of
 
 FormatName: TypeAlias = Literal["table", "markdown", "csv", "json", "html"]
 

@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 
 from slate_env.embedding.vectors import ItemVectors
-from slate_env.ids import places_among
 from slate_env.importing.visits import Visits
+from slate_env.numerics.ids import places_among
 
 _MOST_ITEMS = 2000
 _NAMED = 15

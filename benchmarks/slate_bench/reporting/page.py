@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 import slate_env
 from slate_bench.reporting import cells, figures
-from slate_bench.reporting.leaderboard import Leaderboard
+from slate_bench.results.leaderboard import Leaderboard
 
 
 def page(leaderboard: Leaderboard) -> str:

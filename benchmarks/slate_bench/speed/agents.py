@@ -9,14 +9,14 @@ import slate_env
 from slate_agents import Agent, Problem, agent_class
 from slate_agents.problem import TooLargeError
 from slate_agents.registry import AGENTS
-from slate_bench.repeatable import repeatable
+from slate_bench.evaluation.repeatable import repeatable
 from slate_bench.speed.cases import Case
 from slate_bench.speed.process import empty_cache, forget_peak, peak_megabytes
 from slate_bench.speed.sizes import MORE_DATA, WORLDS, Grids, Size, chosen, enter, require_known
 from slate_bench.terminal import say
 from slate_env import streams
-from slate_env.arrays import Array
 from slate_env.envs.vector import SlateVectorEnv
+from slate_env.numerics.arrays import Array
 
 _SLATES, _INTERACTIONS = 100_000, 1000  # usually
 _STEPS = 100  # of gradient descent, wherever a setting counts them

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from slate_agents import Agent
 from slate_env import Logs
-from slate_env.arrays import Ids
+from slate_env.numerics.arrays import Ids
 
 
 class Busy(Agent):

@@ -10,8 +10,8 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 import slate_env
-from slate_env.fitting.context import fit_context_model
 from slate_env.response.context import ContextModel
+from slate_env.training.context import fit_context_model
 
 
 class Case(NamedTuple):

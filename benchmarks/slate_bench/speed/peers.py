@@ -10,14 +10,14 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 import slate_env
 from slate_agents import Problem
-from slate_agents.list_cvae import ListCVAE
-from slate_bench.machine import describe_machine
+from slate_agents.generative.list_cvae import ListCVAE
+from slate_bench.execution.machine import describe_machine
 from slate_bench.speed.cases import Case, batched, context_model, for_sb3, logging, single
 from slate_bench.speed.process import in_new_process
 from slate_bench.terminal import say, text_table
 from slate_env.bridges import SB3VecEnv
-from slate_env.fitting.descent import Dice, descend
-from slate_env.fitting.paper import fit_paper_model
+from slate_env.training.descent import Dice, descend
+from slate_env.training.paper import fit_paper_model
 
 _ROUNDS = 5
 _SIZE: dict[str, Any] = {"n_items": 1000, "slate_size": 10}  # as SARDINE's

@@ -13,9 +13,9 @@ from threadpoolctl import threadpool_limits
 
 from slate_bench.speed.process import in_new_process
 from slate_bench.terminal import say, text_table
-from slate_env.arrays import Array
+from slate_env.numerics.arrays import Array
 from slate_env.response.paper import unit
-from slate_env.retrieval import Retrieval
+from slate_env.search.retrieval import Retrieval
 
 _QUERIES = 5000
 _READ = """

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy.special import erfcx, log_ndtr, logsumexp, ndtr
 
-from slate_env.arrays import Floats
+from slate_env.numerics.arrays import Floats
 
 Acquisition: TypeAlias = Literal["ei", "pi", "ucb"]
 UCB_DEVIATIONS = 2.0

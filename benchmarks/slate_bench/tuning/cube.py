@@ -11,7 +11,7 @@ from optuna.distributions import (
     IntDistribution,
 )
 
-from slate_env.arrays import Floats
+from slate_env.numerics.arrays import Floats
 
 
 class Cube:

@@ -17,8 +17,8 @@ from threadpoolctl import threadpool_limits
 from slate_bench.tuning.acquisition import Acquisition, promise
 from slate_bench.tuning.cube import Cube
 from slate_bench.tuning.surrogate import KernelChain
-from slate_env.arrays import Floats
-from slate_env.checks import one_of, whole_number
+from slate_env.numerics.arrays import Floats
+from slate_env.numerics.checks import one_of, whole_number
 
 _FANTASIES = 8  # imagined outcomes of the running trials, for each kernel
 _CANDIDATES, _LEADERS, _NEIGHBOURS = 2048, 8, 32

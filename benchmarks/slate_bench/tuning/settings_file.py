@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from slate_bench.errors import UsageError
-from slate_env.files import Format, written_whole
+from slate_env.storage.files import Format, written_whole
 
 _FORMAT = Format("settings", 1, "slate-bench tune")
 

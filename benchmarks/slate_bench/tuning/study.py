@@ -24,11 +24,11 @@ from sqlalchemy import URL
 from sqlalchemy.exc import DatabaseError
 
 from slate_agents.settings import Range, plain
-from slate_bench.entries import Entry
+from slate_bench.entries.entry import Entry
 from slate_bench.errors import UsageError
-from slate_bench.results import Result
-from slate_bench.running.job import Job
-from slate_bench.running.runner import Runner
+from slate_bench.execution.job import Job
+from slate_bench.execution.runner import Runner
+from slate_bench.results.record import Result
 from slate_bench.terminal import say
 from slate_bench.tuning.sampler import standing_trials
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
-from slate_env.arrays import Floats
+from slate_env.numerics.arrays import Floats
 
 _BURN_IN, _BURN_IN_AGAIN = 20, 2  # sweeps from the prior's centre, and from the last draw
 _LEAST_NOISE = 1e-12  # as a share of the signal's variance, which keeps the kernel matrix regular

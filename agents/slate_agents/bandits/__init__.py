@@ -1,0 +1,1 @@
+"""Agents that explore and exploit, for users who do not change."""

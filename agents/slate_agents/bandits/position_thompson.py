@@ -1,0 +1,109 @@
+"""Thompson sampling for each position on its own."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import VectorEnv
+from numpy.typing import ArrayLike
+from scipy.special import betaincinv
+
+from slate_agents.online import OnlineAgent, OnlineSettings
+from slate_agents.problem import refuse_above
+from slate_agents.settings import tunable
+from slate_env.numerics.arrays import Array, Ids
+from slate_env.numerics.checks import real_number
+from slate_env.search.greedy import in_turn
+
+_MOST_CELLS = 50_000_000
+_FIRST_WIDTH = 1024  # columns
+_SPARE = 32  # unseen columns, below which their number doubles
+_BLOCK = 2**20  # cells at a time
+
+
+class PositionThompson(OnlineAgent):
+    """Keeps a Beta posterior for each user, position and item, and shows the best of one draw.
+
+    Unseen items are all alike, so a large catalogue gets columns only as they are needed.
+    """
+
+    @dataclass(frozen=True)
+    class Settings(OnlineSettings):
+        prior_clicks: float = tunable(7.5, 0.1, 50.0, log=True)
+        prior_skips: float = tunable(4.5, 0.1, 50.0, log=True)
+        evidence: float = tunable(16.0, 0.5, 16.0, log=True)  # what one response counts for
+
+        def __post_init__(self) -> None:
+            super().__post_init__()
+            for name in ("prior_clicks", "prior_skips", "evidence"):
+                real_number(name, getattr(self, name), 1e-3, 1e6)
+
+    settings: Settings
+
+    def setup(self) -> None:
+        problem = self.problem
+        rows, n = problem.n_users * problem.slate_size, problem.n_items
+        least = n if problem.candidates else min(n, _SPARE + problem.slate_size)
+        _require_room(rows * least)
+        width = max(min(n, _FIRST_WIDTH, _MOST_CELLS // rows), least)
+        self.items = np.arange(n) if width == n else self.rng.permutation(n)  # of the columns
+        self.clicks = self.skips = np.empty((problem.n_users, problem.slate_size, 0))
+        self._widen(width)
+
+    def learn(self, envs: VectorEnv[Any, Any, Any]) -> None:
+        users, _ = envs.reset()
+        positions, weight = np.arange(self.problem.slate_size), self.settings.evidence
+        for _ in self.rounds(envs):
+            blocks = np.array_split(users, min(len(users) // self._rows() + 1, len(users)))
+            columns = np.concatenate([self._best(self._draw(own), own) for own in blocks])
+            cells = users[:, None], positions, columns
+            users, _, _, _, info = envs.step(self.items[columns])
+            np.add.at(self.clicks, cells, weight * info["clicks"])
+            np.add.at(self.skips, cells, weight * ~info["clicks"])
+
+    def act(self, observations: ArrayLike) -> Ids:
+        def choose(users: Ids) -> Ids:
+            clicks = self.clicks[users]
+            slates: Ids = self.items[self._best(clicks / (clicks + self.skips[users]), users)]
+            return slates
+
+        return self.act_in_blocks(self.problem.users(observations), choose, self._rows())
+
+    def _draw(self, users: Ids) -> Array:
+        """(B, k, columns) rates. An unseen item takes the best draw of those with no column."""
+        prior = self.settings.prior_clicks, self.settings.prior_skips
+        clicks, skips = self.clicks[users], self.skips[users]
+        rates = self.rng.beta(clicks, skips)
+        if left_out := self.problem.n_items - rates.shape[2]:
+            unseen = (clicks == prior[0]) & (skips == prior[1])
+            stand_ins = (unseen * self.rng.random(unseen.shape, np.float32)).argmax(axis=2)
+            cells = *np.indices(stand_ins.shape), stand_ins
+            best = betaincinv(*prior, self.rng.random(stand_ins.shape) ** (1 / left_out))
+            rates[cells] = np.maximum(rates[cells], best * unseen[cells])
+            if (spare := unseen.sum(axis=2).min()) < _SPARE:
+                width, rows = self.clicks.shape[2], self.clicks[..., 0].size
+                _require_room(rows * (width + (spare == 0)))
+                self._widen(min(width, self.problem.n_items - width, _MOST_CELLS // rows - width))
+        return rates
+
+    def _widen(self, columns: int) -> None:
+        if not columns:
+            return
+        more, settings = ((0, 0), (0, 0), (0, columns)), self.settings
+        self.clicks = np.pad(self.clicks, more, constant_values=settings.prior_clicks)
+        self.skips = np.pad(self.skips, more, constant_values=settings.prior_skips)
+
+    def _rows(self) -> int:
+        return int(_BLOCK // self.clicks[0].size + 1)
+
+    def _best(self, rates: Array, users: Ids) -> Ids:
+        if candidates := self.problem.candidates:
+            everything = np.tile(self.items, (len(users), 1))
+            rates = np.where(candidates.allow(everything, users)[:, None], rates, -1)
+        k, repeats = self.problem.slate_size, self.problem.repeats
+        return in_turn(lambda above: rates[:, above.shape[1]], len(users), k, repeats)
+
+
+def _require_room(cells: int) -> None:
+    what = "position-thompson has a cell for each user, position and item that it has tried"
+    refuse_above(_MOST_CELLS, cells, what, "Use planner")

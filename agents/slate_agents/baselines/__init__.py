@@ -1,0 +1,1 @@
+"""Simple agents that any other should be compared with."""

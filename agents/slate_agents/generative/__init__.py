@@ -1,0 +1,1 @@
+"""Agents that generate whole slates."""

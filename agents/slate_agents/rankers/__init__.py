@@ -1,0 +1,1 @@
+"""Agents that score items, and fill the slate by those scores."""

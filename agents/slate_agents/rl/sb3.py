@@ -1,0 +1,86 @@
+"""What the agents on Stable-Baselines3 share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from gymnasium.vector import VectorEnv
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.policies import BasePolicy
+
+from slate_agents.online import OnlineAgent, outcomes
+from slate_agents.seeding import fresh_seed, seeded_globals
+from slate_env.bridges.sb3 import SB3VecEnv
+from slate_env.numerics.arrays import Array, Ids
+
+T = TypeVar("T", bound=BaseAlgorithm)
+
+
+class SB3Agent(OnlineAgent):
+    """`setup` builds `policy`, which `training` puts in the algorithm's hands."""
+
+    policy: BasePolicy
+    trained = False
+
+    @contextmanager
+    def training(self, build: Callable[[], T]) -> Iterator[T]:
+        """The algorithm, with what was learned so far. It draws from the global generators."""
+        with seeded_globals(fresh_seed(self.rng)):
+            algorithm = build()
+            if self.trained:
+                algorithm.policy.load_state_dict(self.policy.state_dict())
+            self.policy, self.trained = algorithm.policy, True
+            algorithm.set_logger(Logger(None, []))
+            yield algorithm
+
+
+class OffPolicyAgent(SB3Agent):
+    """It sends the environments slates, and learns in the policy's own action space."""
+
+    def explore(self, seen: Array, remaining: float) -> tuple[Ids, Array]:
+        """(B, k) slates and the actions that stand for them. `remaining` falls from 1 to 0."""
+        raise NotImplementedError
+
+    def build(
+        self, kind: type[OffPolicyAlgorithm], envs: VectorEnv[Any, Any, Any], **options: Any
+    ) -> OffPolicyAlgorithm:
+        bridge, settings = SB3VecEnv(envs), self.settings
+        bridge.action_space = self.policy.action_space
+        options |= {"learning_rate": settings.learning_rate, "gamma": settings.discount}
+        size = max(self.steps_of(envs), 1) * envs.num_envs
+        return kind(type(self.policy), bridge, buffer_size=size, device=self.device, **options)
+
+    def train(
+        self, algorithm: OffPolicyAlgorithm, envs: VectorEnv[Any, Any, Any], first_step: int
+    ) -> None:
+        """Play from this step to the end of the budget, with one update after each step.
+
+        The library's own loop has no public way to store an action other than the one it sent.
+        """
+        width, last_step = envs.num_envs, self.steps_of(envs)
+        if (steps := last_step - first_step) <= 0:
+            return
+        seen, _ = envs.reset()
+        for step in range(steps):
+            self.policy.set_training_mode(False)
+            slates, actions = self.explore(seen, 1 - step / steps)
+            next_seen, rewards, terminated, _, info = envs.step(slates)
+            self.progress((first_step + step + 1) * width, last_step * width)
+            remember(algorithm, seen, outcomes(next_seen, info), actions, rewards, terminated)
+            algorithm.train(gradient_steps=1, batch_size=self.settings.batch_size)
+            seen = next_seen
+
+
+def remember(
+    algorithm: OffPolicyAlgorithm,
+    seen: Array,
+    next_seen: Array,
+    actions: Array,
+    rewards: Array,
+    terminated: Array,
+) -> None:
+    """Add one step of all environments to the replay buffer."""
+    assert algorithm.replay_buffer
+    algorithm.replay_buffer.add(seen, next_seen, actions, rewards, terminated, [{}] * len(seen))

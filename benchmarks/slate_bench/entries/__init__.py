@@ -1,0 +1,1 @@
+"""The agents that a command names, and snapshots of users' code."""

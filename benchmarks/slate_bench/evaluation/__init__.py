@@ -1,0 +1,1 @@
+"""Measuring an agent in the true world, while it trains and afterwards."""

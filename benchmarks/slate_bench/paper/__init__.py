@@ -1,1 +1,0 @@
-"""The figures of the List-CVAE paper, drawn from results."""

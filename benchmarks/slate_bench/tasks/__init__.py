@@ -1,0 +1,1 @@
+"""Tasks: their definition, the reference ones, suites, and finding one by name."""

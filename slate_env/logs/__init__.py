@@ -1,0 +1,1 @@
+"""Logged slates, and what can be read from them without a model."""

@@ -1,0 +1,1 @@
+"""Arrays of ids and numbers: their types, their checks, and the compiling of loops over them."""

@@ -1,0 +1,1 @@
+"""Policies, the loop that rolls them out, and the logs that it gives."""

@@ -1,0 +1,1 @@
+"""Searches for the best slate, or the best item for a vector."""

@@ -1,0 +1,1 @@
+"""Stored files, which are written whole and say their kind and version."""

@@ -1,0 +1,1 @@
+"""Gradient descent, and each response model's fitter. It alone here needs PyTorch."""

@@ -1,0 +1,146 @@
+"""Fitting the default response model."""
+
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from slate_env.logs.logs import Logs
+from slate_env.logs.visits import clearly_positive
+from slate_env.numerics.arrays import Array
+from slate_env.response import context
+from slate_env.response.context import DIMENSIONS, HIDDEN, ContextModel
+from slate_env.response.terms import FAMILIES
+from slate_env.training.descent import Dice, Weights, best_weights, is_large, rows_of
+from slate_env.training.terms import Part, TermFitter
+
+_IMPRESSIONS = 5120  # in a batch
+_LEARNING_RATE = 0.01
+_PRECISION = 3.0  # of the Gaussian prior on embeddings
+_BLOCK = 2**16  # impressions in the network at a time
+
+
+def fit_context_model(
+    training: Logs,
+    check: Logs,
+    *,
+    steps: int = 1500,
+    stop_early: bool = True,
+    seed: int = 0,
+    device: str = "cpu",
+    advance: Callable[[float], object] = float,
+) -> ContextModel:
+    """Fit terms of single items, then the network on what they leave, then terms of pairs.
+
+    Each part is kept only if it clearly lowers the log-loss of `check`. `steps` is the network's
+    most, and `advance` is told the share of the work that is done as it goes.
+    """
+    start = time.perf_counter()
+    fitter = TermFitter(Part(training), Part(check))
+    fitter.fit(name for name, family in FAMILIES.items() if not family.others)
+    advance(0.15)
+    parts, dice = (fitter.training, fitter.check), Dice(seed, device)
+    weights = add_network(parts, steps, stop_early, dice, lambda: advance(0.45 / steps))
+    # A user's own pairs would fill their table before most users had any.
+    fitter.fit(name for name, family in FAMILIES.items() if not (family.others and family.personal))
+    advance(0.4)
+    for name, terms in fitter.finished().items():
+        weights[f"{name}: cells"], weights[f"{name}: values"] = terms.stored()
+    weights["n_originals"] = np.array(training.n_items)
+    return ContextModel(weights, training.item_ids, time.perf_counter() - start)
+
+
+def add_network(
+    parts: tuple[Part, Part],
+    steps: int,
+    stop_early: bool,
+    dice: Dice,
+    advance: Callable[[], object] = float,
+    features: Array | None = None,
+) -> dict[str, Array]:
+    """Fit it to what the first part's logits leave. Its "out" is 0 unless it helps on the second.
+
+    It reads `features` in place of embeddings of its own, where there are any.
+    """
+    logs, check = parts[0].logs, parts[1]
+    given = (
+        {} if features is None else {"items": torch.tensor(features, device=dice.generator.device)}
+    )
+    slates, users, clicks, offsets = (
+        torch.tensor(np.concatenate(column), device=dice.generator.device)
+        for column in zip(
+            *((p.logs.slates, p.logs.users, p.logs.clicks, p.logits) for p in parts), strict=True
+        )
+    )
+    rows = torch.arange(len(slates), device=slates.device)
+
+    def logits(weights: Weights, rows: Tensor) -> Tensor:
+        who = rows_of(weights["users"], users[rows]) if "users" in weights else None
+        items = rows_of((weights | given)["items"], slates[rows])
+        found: Tensor = context.logits(weights, items, who)
+        return found
+
+    def loss(weights: Weights, rows: Tensor) -> Tensor:
+        total = logits(weights, rows) + offsets[rows]
+        return binary_cross_entropy_with_logits(total, clicks[rows].float())
+
+    batch = math.ceil(_IMPRESSIONS / logs.slate_size)
+
+    ids = {"items": slates, "users": users}
+    counts = {name: torch.bincount(own[: len(logs)].flatten()) for name, own in ids.items()}
+
+    def squares(name: str, table: Tensor, rows: Tensor) -> Tensor:
+        """The sum over a table. Of a large one, the batch's rows stand for all."""
+        if not is_large(table):
+            return table.square().sum()
+        own = ids[name][rows]
+        return (rows_of(table, own).square().sum(-1) / counts[name][own]).sum() * len(logs) / batch
+
+    def batch_loss(weights: Weights) -> Tensor:
+        rows = dice.integers(len(logs), batch)
+        total = sum(squares(name, weights[name], rows) for name in ids if name in weights)
+        prior = _PRECISION / 2 * total / logs.slates.size
+        return loss(weights, rows) + prior
+
+    best = best_weights(
+        _first_weights(logs, dice, features),
+        batch_loss,
+        lambda weights: loss(weights, rows[len(logs) :]),
+        steps=steps,
+        rate=_LEARNING_RATE,
+        steps_a_pass=len(logs) / batch,
+        checks=min(steps // 50 + 1, 30),
+        advance=advance,
+        stop_early=stop_early,
+    )
+    changes = [
+        torch.cat([logits(best, block) for block in torch.split(own, _BLOCK // logs.slate_size)])
+        for own in rows.tensor_split([len(logs)])
+    ]
+    if clearly_positive(check.gains(changes[1].numpy(force=True)), check.logs):
+        for part, change in zip(parts, changes, strict=True):
+            part.logits += change.numpy(force=True)
+    else:
+        best["out"] = torch.zeros_like(best["out"])
+    return {name: array.numpy(force=True) for name, array in (best | given).items()}
+
+
+def _first_weights(logs: Logs, dice: Dice, features: Array | None) -> Weights:
+    def layer(width: int = DIMENSIONS) -> Tensor:
+        return dice.normals(width, HIDDEN) / math.sqrt(width)
+
+    width = DIMENSIONS if features is None else features.shape[1]
+    weights = {"items": 0.1 * dice.normals(logs.n_items, width)} if features is None else {}
+    weights |= {
+        "from_item": layer(width),
+        "from_slate": layer(width),
+        "positions": 0.1 * dice.normals(logs.slate_size, HIDDEN),
+        "out": 0.1 * dice.normals(HIDDEN),
+    }
+    if logs.n_users > 1:
+        weights |= {"users": 0.1 * dice.normals(logs.n_users, DIMENSIONS), "from_user": layer()}
+    return weights
