@@ -34,26 +34,28 @@ class MNLBandit(OnlineAgent):
         self.sales, self.takings = np.zeros(shape[1]), np.zeros(shape[1])
 
     @abstractmethod
-    def hopes(self, users: Ids) -> Floats:
-        """(B, n) preferences to plan a new epoch by."""
+    def optimistic_preferences(self, users: Ids) -> Floats:
+        """(B, n) upper confidence bounds or posterior draws, to plan a new epoch by."""
 
     @abstractmethod
     def price_errors(self, users: Ids) -> Floats:
         """(B, n) or (B, 1) standard errors to add to mean prices that are still being learned."""
 
     def learn(self, envs: VectorEnv[Any, Any, Any]) -> None:
-        users, _ = envs.reset()
+        self.problem.require_ids()
         rows = np.arange(envs.num_envs)
         sets = np.full((envs.num_envs, self.problem.n_users, self.problem.slate_size), _CLOSED)
         bought = np.zeros(sets.shape)
-        for _ in self.rounds(envs):
+
+        def offer(users: Ids) -> Ids:
             if len(new := np.flatnonzero(sets[rows, users, 0] == _CLOSED)):
                 own = users[new]
-                sets[new, own] = self._best(self.hopes(own), self._prices(own))
-            following, paid, _, _, info = envs.step(sets[rows, users])
+                sets[new, own] = self._best(self.optimistic_preferences(own), self._prices(own))
+            return sets[rows, users]
+
+        for _, users, _, _, feedback in self.interact(envs, offer):
             counts = self.epochs, self.purchases, self.ended, self.sales, self.takings
-            _record(users, info["clicks"], paid, sets, bought, *counts)
-            users = following
+            _record(users, feedback.clicks, feedback.rewards, sets, bought, *counts)
 
     def act(self, observations: ArrayLike) -> Ids:
         users, numbers = renumber(self.problem.users(observations), self.problem.n_users)
@@ -91,7 +93,7 @@ class MNLUCB(MNLBandit):
 
     settings: Settings
 
-    def hopes(self, users: Ids) -> Floats:
+    def optimistic_preferences(self, users: Ids) -> Floats:
         epochs = self.epochs[users]
         means, widths = (
             x / np.maximum(epochs, 1) for x in (self.purchases[users], self._logs(users))
@@ -126,7 +128,7 @@ class MNLThompson(MNLBandit):
 
     settings: Settings
 
-    def hopes(self, users: Ids) -> Floats:
+    def optimistic_preferences(self, users: Ids) -> Floats:
         prior, weight = self.settings.prior_epochs, self.settings.evidence
         purchases = prior * self.settings.prior_preference + weight * self.purchases[users]
         leaving = self.rng.beta(prior + weight * self.epochs[users], purchases)

@@ -13,7 +13,7 @@ from slate_agents.problem import refuse_above
 from slate_agents.settings import tunable
 from slate_env.numerics.arrays import Array, Ids
 from slate_env.numerics.checks import real_number
-from slate_env.search.greedy import in_turn
+from slate_env.search.greedy import greedy_slates
 
 _MOST_CELLS = 50_000_000
 _FIRST_WIDTH = 1024  # columns
@@ -51,15 +51,18 @@ class PositionThompson(OnlineAgent):
         self._widen(width)
 
     def learn(self, envs: VectorEnv[Any, Any, Any]) -> None:
-        users, _ = envs.reset()
+        self.problem.require_ids()
         positions, weight = np.arange(self.problem.slate_size), self.settings.evidence
-        for _ in self.rounds(envs):
+        column_of = np.argsort(self.items)
+
+        def choose(users: Ids) -> Ids:
             blocks = np.array_split(users, min(len(users) // self._rows() + 1, len(users)))
-            columns = np.concatenate([self._best(self._draw(own), own) for own in blocks])
-            cells = users[:, None], positions, columns
-            users, _, _, _, info = envs.step(self.items[columns])
-            np.add.at(self.clicks, cells, weight * info["clicks"])
-            np.add.at(self.skips, cells, weight * ~info["clicks"])
+            return self.items[np.concatenate([self._best(self._draw(own), own) for own in blocks])]
+
+        for _, users, slates, _, feedback in self.interact(envs, choose):
+            cells = users[:, None], positions, column_of[slates]
+            np.add.at(self.clicks, cells, weight * feedback.clicks)
+            np.add.at(self.skips, cells, weight * ~feedback.clicks)
 
     def act(self, observations: ArrayLike) -> Ids:
         def choose(users: Ids) -> Ids:
@@ -101,7 +104,7 @@ class PositionThompson(OnlineAgent):
             everything = np.tile(self.items, (len(users), 1))
             rates = np.where(candidates.allow(everything, users)[:, None], rates, -1)
         k, repeats = self.problem.slate_size, self.problem.repeats
-        return in_turn(lambda above: rates[:, above.shape[1]], len(users), k, repeats)
+        return greedy_slates(lambda above: rates[:, above.shape[1]], len(users), k, repeats)
 
 
 def _require_room(cells: int) -> None:

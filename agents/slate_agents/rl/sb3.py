@@ -4,16 +4,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import numpy as np
 from gymnasium.vector import VectorEnv
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 
-from slate_agents.online import OnlineAgent, outcomes
+from slate_agents.online import OnlineAgent
 from slate_agents.seeding import fresh_seed, seeded_globals
 from slate_env.bridges.sb3 import SB3VecEnv
 from slate_env.numerics.arrays import Array, Ids
+from slate_env.policies.rollout import rollout
+from slate_env.policies.users import Arrivals
 
 T = TypeVar("T", bound=BaseAlgorithm)
 
@@ -62,15 +65,22 @@ class OffPolicyAgent(SB3Agent):
         width, last_step = envs.num_envs, self.steps_of(envs)
         if (steps := last_step - first_step) <= 0:
             return
-        seen, _ = envs.reset()
-        for step in range(steps):
+        step, actions = 0, np.empty(0)
+
+        def behave(observations: Array) -> Ids:
+            nonlocal actions
             self.policy.set_training_mode(False)
-            slates, actions = self.explore(seen, 1 - step / steps)
-            next_seen, rewards, terminated, _, info = envs.step(slates)
-            self.progress((first_step + step + 1) * width, last_step * width)
-            remember(algorithm, seen, outcomes(next_seen, info), actions, rewards, terminated)
+            slates, actions = self.explore(observations, 1 - step / steps)
+            return slates
+
+        for _, observations, _, _, feedback in rollout(Arrivals(envs, steps), behave):
+            step += 1
+            self.progress((first_step + step) * width, last_step * width)
+            next_observations, rewards = feedback.next_observations, feedback.rewards
+            remember(
+                algorithm, observations, next_observations, actions, rewards, feedback.terminated
+            )
             algorithm.train(gradient_steps=1, batch_size=self.settings.batch_size)
-            seen = next_seen
 
 
 def remember(

@@ -18,7 +18,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
 from slate_agents.baselines.random import Random
 from slate_agents.nn.mlp import MLP
-from slate_agents.online import OnlineAgent, OnlineSettings, outcomes
+from slate_agents.online import OnlineAgent, OnlineSettings
 from slate_agents.problem import Problem, refuse_above
 from slate_agents.seeding import fresh_seed
 from slate_agents.settings import tunable
@@ -28,7 +28,8 @@ from slate_env.numerics.compiled import kernel
 from slate_env.numerics.counting import repeated
 from slate_env.search.best_set import best_set
 from slate_env.search.retrieval import directions
-from slate_env.training.descent import Losses, descend, seeded_layers
+from slate_env.training.descent import Losses, descend
+from slate_env.training.generator import seeded_layers
 
 _OWN_DIMENSIONS = 8  # that each item learns, beside its features
 _MOST_ITEMS = 100_000
@@ -83,23 +84,25 @@ class SlateQ(OnlineAgent):
         settings, width, steps = self.settings, envs.num_envs, self.steps_of(envs)
         target, memory = copy.deepcopy(self.network).requires_grad_(False), list[Array]()
         pairs = list(zip(target.parameters(), self.network.parameters(), strict=True))
-        random, (seen, _), stored = Random(self.problem, seed=fresh_seed(self.rng)), envs.reset(), 0
+        random, stored = Random(self.problem, seed=fresh_seed(self.rng)), 0
 
         def losses(_: Tensor) -> Losses:
             rows = self.rng.integers(stored, size=settings.batch_size)
             return self._losses(target, _Turns(*(column[rows] for column in memory)))
 
+        def epsilon_greedy(seen: Array) -> Ids:
+            slates = self._choose(seen)
+            epsilon = settings.exploration * (1 - (stored // width + 1) / steps)
+            return np.where(self.rng.random(slates.shape) < epsilon, random.act(seen), slates)
+
         updates = descend(self.network.parameters(), losses, steps, settings.learning_rate)
-        for step in self.rounds(envs):
-            slates, share = self._choose(seen), settings.exploration * (1 - step / steps)
-            slates = np.where(self.rng.random(slates.shape) < share, random.act(seen), slates)
-            following, rewards, terminated, _, info = envs.step(slates)
-            self.one_click &= bool(info["clicks"].sum(axis=1).max() < 2)
-            turn = seen, slates, info["clicks"], rewards, outcomes(following, info), terminated
+        for _, seen, slates, _, feedback in self.interact(envs, epsilon_greedy):
+            self.one_click &= bool(feedback.clicks.sum(axis=1).max() < 2)
+            turn = seen, slates, *feedback[:4]
             memory = memory or [np.empty((steps * width, *c.shape[1:]), c.dtype) for c in turn]
             for column, values in zip(memory, turn, strict=True):
                 column[stored : stored + width] = values
-            seen, stored = following, stored + width
+            stored += width
             next(updates)
             for behind, ahead in pairs:
                 behind.lerp_(ahead.detach(), settings.tracking)
