@@ -21,10 +21,10 @@ def _listing(target: str, tracks: str, summary: str) -> Listing:
 
 
 _ACTING = "online assortment session"
-_ALL = f"offline {_ACTING}"
+_ALL = f"offline {_ACTING} session-offline"
 AGENTS = {
     "random": _listing("baselines.random:Random", _ALL, "a logged slate at random"),
-    "oracle": _listing("baselines.random:Oracle", _ALL, "the world's optimum; sees the world"),
+    "oracle": _listing("baselines.oracle:Oracle", _ALL, "the world's optimum; sees the world"),
     "position-table": _listing(
         "baselines.position_table:PositionTable", "offline", "the best click rate at each position"
     ),
@@ -37,9 +37,9 @@ AGENTS = {
         "rankers.mlp:ARPositionMLP", "offline", "the best item for each position in turn"
     ),
     "greedy-lstm": _listing(
-        "rankers.mlp:GreedyLSTM", "offline", "the top k as first items of an LSTM"
+        "rankers.lstm:GreedyLSTM", "offline", "the top k as first items of an LSTM"
     ),
-    "ar-lstm": _listing("rankers.mlp:ARLSTM", "offline", "the best next item, given those above"),
+    "ar-lstm": _listing("rankers.lstm:ARLSTM", "offline", "the best next item, given those above"),
     "list-cvae": _listing(
         "generative.list_cvae:ListCVAE", "offline", "generates slates for all-clicks"
     ),
@@ -58,7 +58,14 @@ AGENTS = {
         "the items near TD3's vectors that its critic likes",
     ),
     "slateq": _listing(
-        "rl.slateq:SlateQ", "session online assortment", "the best set for items' Q-values"
+        "rl.slateq:SlateQ",
+        "session online assortment session-offline",
+        "the best set for items' Q-values",
+    ),
+    "behaviour-cloning": _listing(
+        "rl.behaviour_cloning:BehaviourCloning",
+        "session-offline offline",
+        "the logging policy's k most likely items",
     ),
     "latent-sac": _listing(
         "rl.latent_sac:LatentSAC",

@@ -1,7 +1,7 @@
 """The MNL bandit (Agrawal, Avadhanula, Goyal and Zeevi, 2016 and 2017).
 
-An epoch offers one set until a customer buys nothing. An item's purchases in an epoch then have its
-preference as their mean, whatever else was in the set.
+An epoch offers one assortment until a customer buys nothing. The number of times that an item is
+bought in an epoch is then an unbiased estimate of its preference weight, whatever else was offered.
 """
 
 import math
@@ -25,21 +25,21 @@ _CLOSED = -1
 
 
 class MNLBandit(OnlineAgent):
-    """Each environment runs its own epochs, one for each segment of customers."""
+    """Each environment runs its segments epochs, one for each segment of customers."""
 
     def setup(self) -> None:
         shape = self.problem.n_users, self.problem.n_items
         self.epochs, self.purchases = np.zeros(shape), np.zeros(shape)  # of epochs that have ended
-        self.ended = np.zeros(self.problem.n_users)
-        self.sales, self.takings = np.zeros(shape[1]), np.zeros(shape[1])
+        self.ended = np.zeros(self.problem.n_users)  # each segment's number of those
+        self.sales, self.takings = np.zeros(shape[1]), np.zeros(shape[1])  # count and revenue
 
     @abstractmethod
     def optimistic_preferences(self, users: Ids) -> Floats:
-        """(B, n) upper confidence bounds or posterior draws, to plan a new epoch by."""
+        """(B, n) upper confidence bounds or posterior draws, to choose a new epoch's assortment."""
 
     @abstractmethod
-    def price_errors(self, users: Ids) -> Floats:
-        """(B, n) or (B, 1) standard errors to add to mean prices that are still being learned."""
+    def price_bonuses(self, users: Ids) -> Floats:
+        """(B, n) or (B, 1) exploration bonuses for unknown prices, in standard errors."""
 
     def learn(self, envs: VectorEnv[Any, Any, Any]) -> None:
         self.problem.require_ids()
@@ -49,13 +49,15 @@ class MNLBandit(OnlineAgent):
 
         def offer(users: Ids) -> Ids:
             if len(new := np.flatnonzero(sets[rows, users, 0] == _CLOSED)):
-                own = users[new]
-                sets[new, own] = self._best(self.optimistic_preferences(own), self._prices(own))
+                segments = users[new]
+                sets[new, segments] = self._best(
+                    self.optimistic_preferences(segments), self._prices(segments)
+                )
             return sets[rows, users]
 
         for _, users, _, _, feedback in self.interact(envs, offer):
             counts = self.epochs, self.purchases, self.ended, self.sales, self.takings
-            _record(users, feedback.clicks, feedback.rewards, sets, bought, *counts)
+            _update(users, feedback.clicks, feedback.rewards, sets, bought, *counts)
 
     def act(self, observations: ArrayLike) -> Ids:
         users, numbers = renumber(self.problem.users(observations), self.problem.n_users)
@@ -67,9 +69,9 @@ class MNLBandit(OnlineAgent):
         means = self.takings / np.maximum(self.sales, 1)
         if exploring is None:
             return means
-        dearest = means.max() or 1.0  # stands for an item never sold, and sets the scale
-        errors = self.price_errors(exploring) * dearest / 2 / np.sqrt(self.sales + 1)
-        prices: Floats = np.where(self.sales, means, dearest) + errors
+        highest = means.max() or 1.0  # the optimistic price of an unsold item, and the scale
+        bonuses = self.price_bonuses(exploring) * highest / 2 / np.sqrt(self.sales + 1)
+        prices: Floats = np.where(self.sales, means, highest) + bonuses
         return prices
 
     def _best(self, preferences: Floats, prices: Floats) -> Ids:
@@ -80,7 +82,7 @@ class MNLBandit(OnlineAgent):
 
 
 class MNLUCB(MNLBandit):
-    """Offers the best set for upper confidence bounds."""
+    """UCB: offers the best assortment under upper confidence bounds on the preferences."""
 
     @dataclass(frozen=True)
     class Settings(OnlineSettings):
@@ -96,30 +98,31 @@ class MNLUCB(MNLBandit):
     def optimistic_preferences(self, users: Ids) -> Floats:
         epochs = self.epochs[users]
         means, widths = (
-            x / np.maximum(epochs, 1) for x in (self.purchases[users], self._logs(users))
+            x / np.maximum(epochs, 1) for x in (self.purchases[users], self._log_terms(users))
         )
         return np.where(epochs, means + np.sqrt(means * widths) + widths, 1)
 
-    def price_errors(self, users: Ids) -> Floats:
-        return np.sqrt(self._logs(users))
+    def price_bonuses(self, users: Ids) -> Floats:
+        return np.sqrt(self._log_terms(users))
 
-    def _logs(self, users: Ids) -> Floats:
+    def _log_terms(self, users: Ids) -> Floats:
+        """(B, 1): the paper's C · log(√n · epoch + 1)."""
         numbers = self.ended[users, None] + 1
-        logs: Floats = self.settings.confidence * np.log1p(
+        terms: Floats = self.settings.confidence * np.log1p(
             math.sqrt(self.problem.n_items) * numbers
         )
-        return logs
+        return terms
 
 
 class MNLThompson(MNLBandit):
-    """Offers the best set for a draw from the posterior."""
+    """Thompson sampling: offers the best assortment under a draw from a Beta posterior."""
 
     @dataclass(frozen=True)
     class Settings(OnlineSettings):
         num_envs: int = 8
         prior_epochs: float = tunable(30.0, 1.0, 300.0, log=True)
         prior_preference: float = tunable(0.43, 0.1, 3.0, log=True)  # purchases in each of those
-        evidence: float = tunable(2.1, 0.25, 8.0, log=True)  # what one epoch counts for
+        evidence: float = tunable(2.1, 0.25, 8.0, log=True)  # an epoch's weight in the posterior
 
         def __post_init__(self) -> None:
             super().__post_init__()
@@ -131,25 +134,25 @@ class MNLThompson(MNLBandit):
     def optimistic_preferences(self, users: Ids) -> Floats:
         prior, weight = self.settings.prior_epochs, self.settings.evidence
         purchases = prior * self.settings.prior_preference + weight * self.purchases[users]
-        leaving = self.rng.beta(prior + weight * self.epochs[users], purchases)
-        return 1 / np.maximum(leaving, 1e-12) - 1
+        no_purchase = self.rng.beta(prior + weight * self.epochs[users], purchases)
+        return 1 / np.maximum(no_purchase, 1e-12) - 1
 
-    def price_errors(self, users: Ids) -> Floats:
+    def price_bonuses(self, users: Ids) -> Floats:
         return self.rng.standard_normal((len(users), self.problem.n_items))
 
 
 @kernel
-def _record(
+def _update(
     users: Ids,
     clicks: Bools,
-    paid: Floats,
+    rewards: Floats,
     sets: Ids,
     bought: Floats,
     epochs: Floats,
     purchases: Floats,
     ended: Floats,
     sales: Floats,
-    takings: Floats,
+    revenues: Floats,
 ) -> None:
     """Count each sale, and close the epoch of each customer who bought nothing."""
     for row, user in enumerate(users):
@@ -158,7 +161,7 @@ def _record(
             place = clicks[row].argmax()
             counts[place] += 1
             sales[offer[place]] += 1
-            takings[offer[place]] += paid[row]
+            revenues[offer[place]] += rewards[row]
             continue
         for place, item in enumerate(offer):
             epochs[user, item] += place == 0 or item != offer[0]  # a small set repeats its first

@@ -1,4 +1,4 @@
-"""Thompson sampling for each position on its own."""
+"""Thompson sampling, with an independent Bernoulli bandit at each position."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -17,21 +17,21 @@ from slate_env.search.greedy import greedy_slates
 
 _MOST_CELLS = 50_000_000
 _FIRST_WIDTH = 1024  # columns
-_SPARE = 32  # unseen columns, below which their number doubles
+_SPARE = 32  # with fewer untried columns than this, the table doubles its width
 _BLOCK = 2**20  # cells at a time
 
 
 class PositionThompson(OnlineAgent):
-    """Keeps a Beta posterior for each user, position and item, and shows the best of one draw.
+    """Keeps a Beta posterior for each user, position and item, and ranks by one draw.
 
-    Unseen items are all alike, so a large catalogue gets columns only as they are needed.
+    Untried items share the prior, so a large catalogue's table gains columns only as needed.
     """
 
     @dataclass(frozen=True)
     class Settings(OnlineSettings):
         prior_clicks: float = tunable(7.5, 0.1, 50.0, log=True)
         prior_skips: float = tunable(4.5, 0.1, 50.0, log=True)
-        evidence: float = tunable(16.0, 0.5, 16.0, log=True)  # what one response counts for
+        evidence: float = tunable(16.0, 0.5, 16.0, log=True)  # a response's weight in the posterior
 
         def __post_init__(self) -> None:
             super().__post_init__()
@@ -57,7 +57,7 @@ class PositionThompson(OnlineAgent):
 
         def choose(users: Ids) -> Ids:
             blocks = np.array_split(users, min(len(users) // self._rows() + 1, len(users)))
-            return self.items[np.concatenate([self._best(self._draw(own), own) for own in blocks])]
+            return self.items[np.concatenate([self._best(self._draw(b), b) for b in blocks])]
 
         for _, users, slates, _, feedback in self.interact(envs, choose):
             cells = users[:, None], positions, column_of[slates]
@@ -73,17 +73,21 @@ class PositionThompson(OnlineAgent):
         return self.act_in_blocks(self.problem.users(observations), choose, self._rows())
 
     def _draw(self, users: Ids) -> Array:
-        """(B, k, columns) rates. An unseen item takes the best draw of those with no column."""
+        """(B, k, columns) click rates from the posterior.
+
+        One untried column stands for all the items with no column, and takes the maximum of their
+        draws from the prior.
+        """
         prior = self.settings.prior_clicks, self.settings.prior_skips
         clicks, skips = self.clicks[users], self.skips[users]
         rates = self.rng.beta(clicks, skips)
         if left_out := self.problem.n_items - rates.shape[2]:
-            unseen = (clicks == prior[0]) & (skips == prior[1])
-            stand_ins = (unseen * self.rng.random(unseen.shape, np.float32)).argmax(axis=2)
-            cells = *np.indices(stand_ins.shape), stand_ins
-            best = betaincinv(*prior, self.rng.random(stand_ins.shape) ** (1 / left_out))
-            rates[cells] = np.maximum(rates[cells], best * unseen[cells])
-            if (spare := unseen.sum(axis=2).min()) < _SPARE:
+            untried = (clicks == prior[0]) & (skips == prior[1])
+            proxies = (untried * self.rng.random(untried.shape, np.float32)).argmax(axis=2)
+            cells = *np.indices(proxies.shape), proxies
+            best = betaincinv(*prior, self.rng.random(proxies.shape) ** (1 / left_out))
+            rates[cells] = np.maximum(rates[cells], best * untried[cells])
+            if (spare := untried.sum(axis=2).min()) < _SPARE:
                 width, rows = self.clicks.shape[2], self.clicks[..., 0].size
                 _require_room(rows * (width + (spare == 0)))
                 self._widen(min(width, self.problem.n_items - width, _MOST_CELLS // rows - width))

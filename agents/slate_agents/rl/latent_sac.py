@@ -14,26 +14,27 @@ from stable_baselines3.sac.policies import SACPolicy
 
 from slate_agents.generative.list_cvae import ListCVAE
 from slate_agents.online import OnlineSettings
+from slate_agents.rl.inputs import require_plain_observations
 from slate_agents.rl.sb3 import OffPolicyAgent
 from slate_agents.seeding import fresh_seed, seeded_globals
 from slate_agents.settings import tunable
 from slate_env.numerics.arrays import Array, Ids
 from slate_env.numerics.checks import real_number, whole_number
 
-_REACH = 3.0  # standard deviations of the prior that an action of 1 stands for
-_TAU = 0.02  # the target networks' step, which is far above the usual as updates are few
+_ACTION_SCALE = 3.0  # an action of 1 is this many standard deviations of the latent prior
+_TAU = 0.02  # of the soft target update. It is far above the usual, as updates are few
 _BLOCK = 2048  # users at a time
 
 
 class LatentSAC(OffPolicyAgent):
-    """It plays a tenth of its budget at random, and trains the List-CVAE on that."""
+    """The List-CVAE is pretrained on random slates, which take a tenth of the budget."""
 
     @dataclass(frozen=True)
     class Settings(OnlineSettings):
-        num_envs: int = 32  # and interactions for each update
+        num_envs: int = 32  # also the number of interactions for each update
         hidden: int = tunable(96, 32, 192, log=True)
         learning_rate: float = tunable(0.002, 1e-4, 1e-2, log=True)
-        entropy: float = tunable(0.01, 0.001, 0.3, log=True)  # its weight beside the reward
+        entropy: float = tunable(0.01, 0.001, 0.3, log=True)  # SAC's temperature
         discount: float = tunable(0.95, 0.8, 1.0)
         latent: int = tunable(16, 2, 32, log=True)
         beta: float = tunable(0.2, 0.01, 1.0, log=True)
@@ -55,11 +56,16 @@ class LatentSAC(OffPolicyAgent):
     transient = ("cvae",)
 
     def setup(self) -> None:
+        require_plain_observations(self.problem, "latent-sac")
         settings = self.settings
-        own = {"latent": settings.latent, "beta": settings.beta, "steps": settings.decoder_steps}
-        own |= {"embedding_steps": settings.decoder_steps, "passes": 1000}
-        slates_alone = dataclasses.replace(self.problem, session_space=None)
-        self.cvae = ListCVAE(slates_alone, own, seed=fresh_seed(self.rng), device=self.device)
+        options = {
+            "latent": settings.latent,
+            "beta": settings.beta,
+            "steps": settings.decoder_steps,
+        }
+        options |= {"embedding_steps": settings.decoder_steps, "passes": 1000}
+        without_state = dataclasses.replace(self.problem, session_space=None, request_space=None)
+        self.cvae = ListCVAE(without_state, options, seed=fresh_seed(self.rng), device=self.device)
         self.network = self.cvae.network
         box = spaces.Box(-1, 1, (settings.latent,), np.float32)
         with seeded_globals(fresh_seed(self.rng)):
@@ -83,19 +89,19 @@ class LatentSAC(OffPolicyAgent):
         with self.training(lambda: self.build(SAC, envs, **options)) as algorithm:
             self.train(algorithm, envs, warm_up)
 
-    def explore(self, seen: Array, remaining: float) -> tuple[Ids, Array]:
-        return self.choose(seen, True)
+    def explore(self, observations: Array, remaining: float) -> tuple[Ids, Array]:
+        return self.choose(observations, True)
 
     def act(self, observations: ArrayLike) -> Ids:
         if not self.embeddings:
             raise RuntimeError("call learn(envs) before act")
-        return self.act_in_blocks(observations, lambda seen: self.choose(seen, False)[0], _BLOCK)
+        return self.act_in_blocks(observations, lambda batch: self.choose(batch, False)[0], _BLOCK)
 
     @torch.no_grad()
-    def choose(self, seen: Array, exploring: bool) -> tuple[Ids, Array]:
-        """Slates, and the actions that they were decoded from."""
-        actions = self.policy.actor(self.cvae.tensor(seen), deterministic=not exploring)
-        users = np.zeros(len(seen), np.int64) if self.problem.has_sessions else seen
+    def choose(self, observations: Array, exploring: bool) -> tuple[Ids, Array]:
+        """(B, k) slates, and the (B, latent) actions that they were decoded from."""
+        actions = self.policy.actor(self.cvae.tensor(observations), deterministic=not exploring)
+        users = observations if self.problem.sees_ids else np.zeros(len(observations), np.int64)
         self.cvae.items, self.cvae.users = self.embeddings
-        slates = self.cvae.generate(_REACH * actions, self.cvae.tensor(users))
+        slates = self.cvae.generate(_ACTION_SCALE * actions, self.cvae.tensor(users))
         return slates, actions.numpy(force=True)

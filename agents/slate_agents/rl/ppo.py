@@ -4,16 +4,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import stable_baselines3
+from gymnasium import spaces
 from gymnasium.vector import VectorEnv
-from numpy.typing import ArrayLike
-from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.policies import ActorCriticPolicy, MultiInputActorCriticPolicy
 
 from slate_agents.online import OnlineSettings
 from slate_agents.problem import refuse_above
+from slate_agents.rl.inputs import require_plain_observations
 from slate_agents.rl.sb3 import SB3Agent
 from slate_agents.seeding import fresh_seed, seeded_globals
 from slate_agents.settings import tunable
 from slate_env.bridges.sb3 import SB3VecEnv
+from slate_env.core.observations import Observations
 from slate_env.numerics.arrays import Ids
 from slate_env.numerics.checks import real_number, whole_number
 
@@ -22,6 +24,8 @@ _BLOCK = 2**22  # outputs at a time
 
 
 class PPO(SB3Agent):
+    """Stable-Baselines3's PPO, with its multi-input policy for a `Dict` observation."""
+
     @dataclass(frozen=True)
     class Settings(OnlineSettings):
         num_envs: int = 64
@@ -29,7 +33,7 @@ class PPO(SB3Agent):
         epochs: int = tunable(4, 1, 6)
         learning_rate: float = tunable(0.0047, 3e-4, 3e-2, log=True)
         clip_range: float = tunable(0.28, 0.05, 0.8, log=True)
-        entropy: float = tunable(0.00046, 0.0, 0.02)  # its weight in the loss
+        entropy: float = tunable(0.00046, 0.0, 0.02)  # the entropy bonus's coefficient
         discount: float = 0.0
 
         def __post_init__(self) -> None:
@@ -54,11 +58,14 @@ class PPO(SB3Agent):
 
     def setup(self) -> None:
         problem = self.problem
+        require_plain_observations(problem, "ppo", dicts=True)
         what = "ppo has an output for each item at each position"
         refuse_above(_MOST_OUTPUTS, problem.n_items * problem.slate_size, what, "Use wolpertinger")
+        is_dict = isinstance(problem.observation_space, spaces.Dict)
+        kind: Any = MultiInputActorCriticPolicy if is_dict else ActorCriticPolicy
         with seeded_globals(fresh_seed(self.rng)):
-            spaces = problem.observation_space, problem.action_space
-            self.policy = ActorCriticPolicy(*spaces, lambda _: 0.0).to(self.device)
+            policy = kind(problem.observation_space, problem.action_space, lambda _: 0.0)
+        self.policy = policy.to(self.device)
 
     def learn(self, envs: VectorEnv[Any, Any, Any]) -> None:
         settings, budget = self.settings, self.steps_of(envs) * envs.num_envs
@@ -66,7 +73,7 @@ class PPO(SB3Agent):
 
         def build() -> stable_baselines3.PPO:
             return stable_baselines3.PPO(
-                ActorCriticPolicy,
+                type(self.policy),
                 SB3VecEnv(envs),
                 learning_rate=settings.learning_rate,
                 n_steps=settings.rollout_steps,
@@ -80,16 +87,16 @@ class PPO(SB3Agent):
 
         def report(*_: Any) -> bool:
             self.progress(algorithm.num_timesteps, budget)
-            # The library would finish a rollout past the budget, and learns nothing from a cut one.
+            # Stop in a rollout that would pass the budget. One that ends on it gets its update.
             return algorithm.num_timesteps < budget or not budget % rollout
 
         with self.training(build) as algorithm:
             if budget:
                 algorithm.learn(budget, report, log_interval=None)  # type: ignore[arg-type]
 
-    def act(self, observations: ArrayLike) -> Ids:
+    def act(self, observations: Observations) -> Ids:
         problem, inputs = self.problem, self.policy.features_dim
         rows = _BLOCK // (problem.n_items * problem.slate_size + inputs) + 1
         return self.act_in_blocks(
-            observations, lambda seen: self.policy.predict(seen, deterministic=True)[0], rows
+            observations, lambda batch: self.policy.predict(batch, deterministic=True)[0], rows
         )

@@ -22,14 +22,14 @@ T = TypeVar("T", bound=BaseAlgorithm)
 
 
 class SB3Agent(OnlineAgent):
-    """`setup` builds `policy`, which `training` puts in the algorithm's hands."""
+    """`setup` builds an untrained `policy`, and `training` replaces it with the algorithm's."""
 
     policy: BasePolicy
     trained = False
 
     @contextmanager
     def training(self, build: Callable[[], T]) -> Iterator[T]:
-        """The algorithm, with what was learned so far. It draws from the global generators."""
+        """A new algorithm with the weights learned so far, under seeded global generators."""
         with seeded_globals(fresh_seed(self.rng)):
             algorithm = build()
             if self.trained:
@@ -40,10 +40,13 @@ class SB3Agent(OnlineAgent):
 
 
 class OffPolicyAgent(SB3Agent):
-    """It sends the environments slates, and learns in the policy's own action space."""
+    """An actor-critic with continuous actions, which a subclass maps to slates."""
 
-    def explore(self, seen: Array, remaining: float) -> tuple[Ids, Array]:
-        """(B, k) slates and the actions that stand for them. `remaining` falls from 1 to 0."""
+    def explore(self, observations: Array, remaining: float) -> tuple[Ids, Array]:
+        """The behaviour policy: (B, k) slates, and the continuous actions to store for them.
+
+        `remaining` is the share of training that is left.
+        """
         raise NotImplementedError
 
     def build(
@@ -58,39 +61,43 @@ class OffPolicyAgent(SB3Agent):
     def train(
         self, algorithm: OffPolicyAlgorithm, envs: VectorEnv[Any, Any, Any], first_step: int
     ) -> None:
-        """Play from this step to the end of the budget, with one update after each step.
+        """Act from this step to the end of the budget, with one update after each step.
 
-        The library's own loop has no public way to store an action other than the one it sent.
+        Stable-Baselines3's own loop cannot store an action other than the one that it sent.
+        Unlike `interact`, this starts after a warm-up, and reports each step before its update.
         """
-        width, last_step = envs.num_envs, self.steps_of(envs)
+        num_envs, last_step = envs.num_envs, self.steps_of(envs)
         if (steps := last_step - first_step) <= 0:
             return
         step, actions = 0, np.empty(0)
 
-        def behave(observations: Array) -> Ids:
+        def behaviour(observations: Array) -> Ids:
             nonlocal actions
             self.policy.set_training_mode(False)
             slates, actions = self.explore(observations, 1 - step / steps)
             return slates
 
-        for _, observations, _, _, feedback in rollout(Arrivals(envs, steps), behave):
+        for _, observations, _, _, feedback in rollout(Arrivals(envs, steps), behaviour):
             step += 1
-            self.progress((first_step + step) * width, last_step * width)
+            self.progress((first_step + step) * num_envs, last_step * num_envs)
             next_observations, rewards = feedback.next_observations, feedback.rewards
-            remember(
+            add_transitions(
                 algorithm, observations, next_observations, actions, rewards, feedback.terminated
             )
             algorithm.train(gradient_steps=1, batch_size=self.settings.batch_size)
 
 
-def remember(
+def add_transitions(
     algorithm: OffPolicyAlgorithm,
-    seen: Array,
-    next_seen: Array,
+    observations: Array,
+    next_observations: Array,
     actions: Array,
     rewards: Array,
     terminated: Array,
 ) -> None:
     """Add one step of all environments to the replay buffer."""
     assert algorithm.replay_buffer
-    algorithm.replay_buffer.add(seen, next_seen, actions, rewards, terminated, [{}] * len(seen))
+    infos: list[dict[str, Any]] = [{}] * len(observations)
+    algorithm.replay_buffer.add(
+        observations, next_observations, actions, rewards, terminated, infos
+    )
