@@ -9,11 +9,12 @@ import torch
 
 from slate_agents import Agent, Problem, agent_class
 from slate_agents.registry import AGENTS
-from slate_env import Logs, OneStepWorld, collect_logs, make_world
+from slate_env import Logs, OneStepWorld, PlackettLuce, collect_logs, make_world
 from slate_env.core.candidates import Candidates
 from slate_env.numerics.counting import repeated
 
 LEARNERS = [name for name, listing in AGENTS.items() if listing.tracks[0] == "offline"][2:]
+LEARNERS += ["behaviour-cloning"]
 NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=NO_GPU)]
 SHORT = {"steps": 200, "embedding_steps": 100, "hidden": 32, "learning_rate": 0.01}
@@ -38,9 +39,20 @@ def make(name, problem, seed=0, device="cpu", **changes):
     return cls(problem, settings, seed=seed, device=device)
 
 
+def logs_for(name, world, n_slates):
+    """Uniform logs. An imitator gets those of a policy that prefers the better items."""
+    n, k = world.n_items, world.slate_size
+    if name != "behaviour-cloning" or n < k:
+        return collect_logs(world, n_slates)
+    users, items = np.divmod(np.arange(world.n_users * n), n)
+    probs = world.click_probs(np.tile(items[:, None], k), users)[:, 0].reshape(-1, n)
+    logits = np.where(probs > 0, 10 * probs, -1e3)
+    return collect_logs(world, n_slates, policy=PlackettLuce(lambda users: logits[users], k))
+
+
 def trained(name, world, n_slates=8000, **options):
     agent = make(name, Problem.from_world(world), **options)
-    agent.fit(collect_logs(world, n_slates))
+    agent.fit(logs_for(name, world, n_slates))
     return agent
 
 
@@ -135,9 +147,8 @@ class Searches(OneStepWorld):
 
 def test_it_keeps_to_each_users_candidates(name, tmp_path):
     world, users = Searches(), np.arange(2000) % 4
-    logs = collect_logs(world, 12_000)
     for kind in (name, "random"):
-        agent = make(kind, Problem.from_world(world))
+        agent, logs = make(kind, Problem.from_world(world)), logs_for(kind, world, 12_000)
         agent.fit(logs[logs.users != 2])
         agent.save(tmp_path / "agent.safetensors")
         slates = Agent.load(tmp_path / "agent.safetensors").act(users) - 4 * users[:, None]
@@ -151,8 +162,8 @@ def test_it_takes_item_features_in_place_of_embeddings(name):
     angles = np.arange(12) // 3 * np.pi / 2
     features = np.c_[np.cos(angles), np.sin(angles), np.zeros((12, 9))] * 5
     agent, users = make(name, Problem(12, 3, 4, item_features=features)), np.arange(400) % 4
-    agent.fit(collect_logs(Tastes(), 8000))
-    if name != "planner":
+    agent.fit(logs_for(name, Tastes(), 8000))
+    if name not in ("planner", "behaviour-cloning"):
         assert agent.response_model is None
         np.testing.assert_allclose(agent.items, features / 5, atol=1e-6)
     assert (agent.act(users) // 3 == users[:, None]).mean() > 0.9

@@ -148,7 +148,9 @@ def test_epochs_give_unbiased_preferences_whatever_the_set():
         agent.purchases / agent.epochs,
         48 * np.log(3**0.5 * (agent.ended[0] + 1) + 1) / agent.epochs,
     )
-    np.testing.assert_allclose(agent.hopes(np.array([0])), means + np.sqrt(means * widths) + widths)
+    np.testing.assert_allclose(
+        agent.optimistic_preferences(np.array([0])), means + np.sqrt(means * widths) + widths
+    )
 
 
 def test_thompson_sampling_reaches_items_that_had_no_column_or_says_that_it_cannot(monkeypatch):

@@ -57,7 +57,9 @@ class PositionThompson(OnlineAgent):
 
         def choose(users: Ids) -> Ids:
             blocks = np.array_split(users, min(len(users) // self._rows() + 1, len(users)))
-            return self.items[np.concatenate([self._best(self._draw(b), b) for b in blocks])]
+            columns = np.concatenate([self._best(self._draw(block), block) for block in blocks])
+            slates: Ids = self.items[columns]
+            return slates
 
         for _, users, slates, _, feedback in self.interact(envs, choose):
             cells = users[:, None], positions, column_of[slates]

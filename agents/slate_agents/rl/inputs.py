@@ -13,8 +13,8 @@ _ADVICE = "behaviour-cloning learns from logs of such a world"
 
 
 def parts_of(space: spaces.Space[Any]) -> dict[str, spaces.Space[Any]]:
-    """The named parts of a `Dict`. Any other space is one part."""
-    return dict(space.spaces) if isinstance(space, spaces.Dict) else {"observation": space}
+    """A `Dict`'s parts, sorted by name as a saved space is. Any other space is one part."""
+    return dict(sorted(space.items())) if isinstance(space, spaces.Dict) else {"observation": space}
 
 
 def has_request_candidates(problem: Problem) -> bool:

@@ -10,7 +10,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy, MultiInputActor
 
 from slate_agents.online import OnlineSettings
 from slate_agents.problem import refuse_above
-from slate_agents.rl.inputs import require_plain_observations
+from slate_agents.rl.inputs import parts_of, require_plain_observations
 from slate_agents.rl.sb3 import SB3Agent
 from slate_agents.seeding import fresh_seed, seeded_globals
 from slate_agents.settings import tunable
@@ -61,10 +61,12 @@ class PPO(SB3Agent):
         require_plain_observations(problem, "ppo", dicts=True)
         what = "ppo has an output for each item at each position"
         refuse_above(_MOST_OUTPUTS, problem.n_items * problem.slate_size, what, "Use wolpertinger")
-        is_dict = isinstance(problem.observation_space, spaces.Dict)
-        kind: Any = MultiInputActorCriticPolicy if is_dict else ActorCriticPolicy
+        space = problem.observation_space
+        kind: type[ActorCriticPolicy] = ActorCriticPolicy
+        if isinstance(space, spaces.Dict):
+            space, kind = spaces.Dict(parts_of(space)), MultiInputActorCriticPolicy
         with seeded_globals(fresh_seed(self.rng)):
-            policy = kind(problem.observation_space, problem.action_space, lambda _: 0.0)
+            policy = kind(space, problem.action_space, lambda _: 0.0)
         self.policy = policy.to(self.device)
 
     def learn(self, envs: VectorEnv[Any, Any, Any]) -> None:
@@ -72,9 +74,11 @@ class PPO(SB3Agent):
         rollout = settings.rollout_steps * envs.num_envs
 
         def build() -> stable_baselines3.PPO:
+            bridge = SB3VecEnv(envs)
+            bridge.observation_space = self.policy.observation_space  # with its parts' order
             return stable_baselines3.PPO(
                 type(self.policy),
-                SB3VecEnv(envs),
+                bridge,
                 learning_rate=settings.learning_rate,
                 n_steps=settings.rollout_steps,
                 batch_size=rollout,
