@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slate_env.click_models.multinomial_logit import ragged_choice_probs
 from slate_env.lazy import naming_the_extra
 from slate_env.numerics.arrays import Array, Floats, Ids
 
@@ -16,14 +17,14 @@ with naming_the_extra():
 
 class Preferences(NamedTuple):
     item_ids: list[Hashable]
-    values: Floats  # for `SlateAssortment-v0`, where the outside option has 1
+    values: Floats  # (n,) weights for `SlateAssortment-v0`, where the outside option's is 1
     log_likelihood: float
 
 
 def fit_preferences(
     offers: Iterable[Iterable[Hashable]], choices: Iterable[Hashable], outside: Hashable = None
 ) -> Preferences:
-    """From each customer's offered items, and their choice.
+    """Fit a multinomial logit to each customer's offered items and choice, by maximum likelihood.
 
     Args:
         offers: The items that each customer could choose.
@@ -47,38 +48,46 @@ def fit_preferences(
         rows += [(case, numbers.setdefault(item, len(numbers)), item == choice) for item in items]
     cases, offered, chosen = np.array(rows, np.int64).reshape(-1, 3).T
     names, winners = list(numbers), offered[chosen > 0]
-    _require_limits(names, winners[cases], offered)
-    values = _most_likely(cases, offered, np.bincount(winners, minlength=len(names)))
-    likelihood = np.log(values[winners] / np.bincount(cases, values[offered])).sum()
-    return Preferences(names[1:], values[1:], float(likelihood))
+    _require_identifiable(names, winners[cases], offered)
+    starts = np.append(0, np.cumsum(np.bincount(cases)))
+    values = _maximum_likelihood(starts, offered, np.bincount(winners, minlength=len(names)))
+    probs, _ = ragged_choice_probs(values[offered], starts)
+    return Preferences(names[1:], values[1:], float(np.log(probs[chosen > 0]).sum()))
 
 
-def _most_likely(cases: Ids, items: Ids, wins: Ids) -> Floats:
-    """By Newton's method on the log-preferences, from a row for each offered item."""
+def _maximum_likelihood(starts: Ids, items: Ids, wins: Ids) -> Floats:
+    """Trust-region Newton on the utilities, which are the logs of the preferences.
 
-    def shares(logs: Floats) -> tuple[Floats, Floats]:
-        values = (np.exp(logs - logs.max()) * (wins > 0))[items]
-        totals = np.bincount(cases, values)
-        return values / totals[cases], np.log(totals) + logs.max()
+    Offer i is `items[starts[i] : starts[i + 1]]`, and `wins` counts each item's purchases.
+    """
+    cases = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
 
-    def loss(logs: Floats) -> tuple[float, Array]:
-        chances, log_totals = shares(logs)
-        return float(log_totals.sum() - wins @ logs), np.bincount(items, chances) - wins
+    def choice_probs(utilities: Floats) -> tuple[Floats, Floats]:
+        weights = np.exp(utilities - utilities.max()) * (wins > 0)
+        probs, totals = ragged_choice_probs(weights[items], starts)
+        return probs, np.log(totals) + utilities.max()
 
-    def curvature(logs: Floats, direction: Floats) -> Array:
-        chances, along = shares(logs)[0], direction[items]
-        return np.bincount(items, chances * (along - np.bincount(cases, chances * along)[cases]))
+    def loss_and_gradient(utilities: Floats) -> tuple[float, Array]:
+        probs, log_totals = choice_probs(utilities)
+        return float(log_totals.sum() - wins @ utilities), np.bincount(items, probs) - wins
+
+    def hessian_product(utilities: Floats, direction: Floats) -> Array:
+        probs, along = choice_probs(utilities)[0], direction[items]
+        return np.bincount(items, probs * (along - np.bincount(cases, probs * along)[cases]))
 
     first: Floats = np.zeros(len(wins))
-    found = minimize(loss, first, method="trust-ncg", jac=True, hessp=curvature, tol=1e-9)
+    found = minimize(
+        loss_and_gradient, first, method="trust-ncg", jac=True, hessp=hessian_product, tol=1e-9
+    )
     values: Floats = np.exp(found.x - found.x[0]) * (wins > 0)
     return values
 
 
-def _require_limits(names: list[Hashable], winners: Ids, losers: Ids) -> None:
-    """A preference is finite if a chain of choices ranks the outside option above its item.
+def _require_identifiable(names: list[Hashable], winners: Ids, losers: Ids) -> None:
+    """Refuse choices for which the likelihood has no maximum.
 
-    It is above 0 if another chain ranks the item above the outside option.
+    A preference is finite if a chain of choices ranks the outside option above its item. It is
+    above 0 if another chain ranks the item above the outside option.
     """
     if names[0] is not None and 0 not in losers:
         raise ValueError(f"outside is {names[0]!r}, which is not among the items: {names[1:11]}")

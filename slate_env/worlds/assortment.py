@@ -1,9 +1,10 @@
-"""A customer who is offered a set of items, and buys one of them or none."""
+"""Assortment optimisation: a customer is offered a set of items, and buys one or none."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from slate_env import streams as random
+from slate_env.click_models.multinomial_logit import to_choice_probs
 from slate_env.core.world import OneStepWorld, Optimum, Step
 from slate_env.numerics.arrays import Array, Bools, Floats, Ids
 from slate_env.numerics.checks import amounts, real_number, whole_number
@@ -15,14 +16,16 @@ MAX_PREFERENCES = 100_000_000  # n_users × n_items
 
 
 class AssortmentWorld(OneStepWorld):
-    """`SlateAssortment-v0`: offered the set S, a customer buys i with chance v_i / (1 + Σ_S v).
+    """`SlateAssortment-v0`: multinomial-logit choice from a set of priced items.
+
+    Offered the set S, a customer buys item i with probability v_i / (1 + Σ_S v).
 
     Spaces:
-        The action is `MultiDiscrete([n_items] * slate_size)`. Its different items are the set, so
+        The action is `MultiDiscrete([n_items] * slate_size)`. Its distinct items are the set, so
         a smaller set is a slate with repeats. The observation is the customer's segment.
 
     Reward:
-        The price that was paid, or 0. The purchase is a click on the item's first place.
+        The price that was paid, or 0. The purchase is a click on the item's first position.
 
     Episode end:
         Terminated after one slate.
@@ -47,41 +50,41 @@ class AssortmentWorld(OneStepWorld):
         price_spread: float = 0.0,
         world_seed: int = 0,
     ) -> None:
-        tastes = (
+        weights = (
             None if preferences is None else np.atleast_2d(amounts("preference", preferences, 2))
         )
         means = None if prices is None else amounts("price", prices, 1)
-        given = next((array for array in (tastes, means) if array is not None), None)
+        given = next((array for array in (weights, means) if array is not None), None)
         if n_items is None:
             n_items = 100 if given is None else given.shape[-1]
         if n_users is None:
-            n_users = 1 if tastes is None else len(tastes)
+            n_users = 1 if weights is None else len(weights)
         super().__init__(n_items, slate_size, n_users, "ignore")
         whole_number("n_users × n_items", self.n_users * self.n_items, 1, MAX_PREFERENCES)
         self.price_spread = real_number("price_spread", price_spread, 0, 1)
         self.world_seed = whole_number("world_seed", world_seed, 0)
-        if tastes is None:
-            tastes = random.uniforms(random.for_purpose(world_seed, "tastes", n_users), n_items)
+        if weights is None:
+            weights = random.uniforms(random.for_purpose(world_seed, "tastes", n_users), n_items)
         if means is None:
             means = random.uniforms(random.for_purpose(world_seed, "prices"), n_items)[0]
-        if tastes.shape != (n_users, n_items) or means.shape != (n_items,):
+        if weights.shape != (n_users, n_items) or means.shape != (n_items,):
             raise ValueError(
                 f"expected preferences of shape ({n_users}, {n_items}) and prices of shape "
-                f"({n_items},), got {tastes.shape} and {means.shape}"
+                f"({n_items},), got {weights.shape} and {means.shape}"
             )
-        self.preferences, self.mean_prices = tastes, means
+        self.preferences, self.mean_prices = weights, means
         self.prices = None if self.price_spread else means.copy()
 
     def optimum(self) -> Optimum:
         users = self._all_users()
         slates = np.empty((self.n_users, self.slate_size), np.int64)
-        for tastes, slate in zip(self.preferences, slates, strict=True):
-            best_set(tastes, self.mean_prices, slate)
+        for weights, slate in zip(self.preferences, slates, strict=True):
+            best_set(weights, self.mean_prices, slate)
         return Optimum(slates, self.expected_reward(slates, users), True)
 
     def expected_reward(self, slates: ArrayLike, users: ArrayLike | None = None) -> Floats:
-        chances = self.click_probs(slates, users)
-        revenues: Floats = (chances * self.mean_prices[np.asarray(slates, np.int64)]).sum(axis=1)
+        probs = self.click_probs(slates, users)
+        revenues: Floats = (probs * self.mean_prices[np.asarray(slates, np.int64)]).sum(axis=1)
         return revenues
 
     def reward_range(self) -> tuple[float, float]:
@@ -91,38 +94,38 @@ class AssortmentWorld(OneStepWorld):
         return _purchase_probs(self.preferences, slates, users)
 
     def _step(self, states: Array, slates: Ids, streams: Streams) -> Step:
-        chances, lots = self._click_probs(slates, states), random.uniforms(streams, 2)
-        clicks, rewards = _purchases(chances, lots, slates, self.mean_prices, self.price_spread)
+        probs, uniforms = self._click_probs(slates, states), random.uniforms(streams, 2)
+        clicks, rewards = _purchases(probs, uniforms, slates, self.mean_prices, self.price_spread)
         return clicks, rewards, states, True, False
 
 
 @kernel
 def _purchase_probs(preferences: Floats, slates: Ids, users: Ids) -> Floats:
-    chances = np.zeros(slates.shape)
+    """(B, k) probabilities. Later copies of an item have weight 0."""
+    probs = np.empty(slates.shape)
     for row in range(len(slates)):
-        total = 1.0
         for position in range(slates.shape[1]):
-            weight = preferences[users[row], slates[row, position]]
+            item, is_first = slates[row, position], True
             for above in range(position):
-                weight *= slates[row, above] != slates[row, position]
-            chances[row, position] = weight
-            total += weight
-        for position in range(slates.shape[1]):
-            chances[row, position] /= total
-    return chances
+                is_first &= slates[row, above] != item
+            probs[row, position] = preferences[users[row], item] * is_first
+        to_choice_probs(probs[row], 1.0)
+    return probs
 
 
 @kernel
 def _purchases(
-    chances: Floats, lots: Floats, slates: Ids, prices: Floats, spread: float
+    probs: Floats, uniforms: Floats, slates: Ids, prices: Floats, spread: float
 ) -> tuple[Bools, Floats]:
+    """(B, k) purchases and (B,) prices paid. Of (B, 2) uniforms, the second draws the price."""
     clicks, paid = np.zeros(slates.shape, np.bool_), np.zeros(len(slates))
     for row in range(len(slates)):
-        left = lots[row, 0]
+        left = uniforms[row, 0]
         for position in range(slates.shape[1]):
-            left -= chances[row, position]
+            left -= probs[row, position]
             if left < 0:
                 clicks[row, position] = True
-                paid[row] = prices[slates[row, position]] * (1 + spread * (2 * lots[row, 1] - 1))
+                factor = 1 + spread * (2 * uniforms[row, 1] - 1)
+                paid[row] = prices[slates[row, position]] * factor
                 break
     return clicks, paid

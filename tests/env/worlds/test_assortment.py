@@ -40,10 +40,10 @@ def test_purchases_follow_the_formula_one_at_most_and_pay_their_price():
     assert info["clicks"].sum(axis=1).max() == 1
     assert np.array_equal(rewards, info["clicks"] @ r[[1, 1, 0]])
     for user, (second, first, _) in enumerate(v):
-        clicks, chances = info["clicks"][users == user], np.array([first, second, 1])
+        clicks, probs = info["clicks"][users == user], np.array([first, second, 1])
         counts = [*clicks.sum(axis=0)[[0, 2]], (~clicks.any(axis=1)).sum()]
-        assert chisquare(counts, len(clicks) * chances / chances.sum()).pvalue > 0.001
-        expected = np.array([[first, 0, second]]) / chances.sum()
+        assert chisquare(counts, len(clicks) * probs / probs.sum()).pvalue > 0.001
+        expected = np.array([[first, 0, second]]) / probs.sum()
         np.testing.assert_allclose(envs.world.click_probs([[1, 1, 0]], user), expected)
 
 

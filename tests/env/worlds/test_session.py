@@ -25,20 +25,20 @@ def state_of(interest, boredom=0.0, patience=1.0):
     return np.r_[interest, np.broadcast_to(boredom, TOPICS), patience].astype(np.float32)[None]
 
 
-def plain_chances(world, state, slate):
+def plain_probs(world, state, slate):
     """The docs' formulas, at the default constants."""
-    vectors, appeals = world.item_features.astype(float), []
+    vectors, utilities = world.item_features.astype(float), []
     for i, item in enumerate(slate):
-        likeness = max([0, *(vectors[item] @ vectors[above] for above in slate[:i])])
-        appeal = -3 + 4 * state[:D] @ vectors[item] - 0.5 * world.quality[item]
-        appeal -= 2 * state[D + world.topics[item]] + likeness
-        appeals.append(-np.inf if item in slate[:i] else appeal)
-    odds, attention = np.exp(appeals), 0.85 ** np.arange(len(slate))
+        similarity = max([0, *(vectors[item] @ vectors[above] for above in slate[:i])])
+        utility = -3 + 4 * state[:D] @ vectors[item] - 0.5 * world.quality[item]
+        utility -= 2 * state[D + world.topics[item]] + similarity
+        utilities.append(-np.inf if item in slate[:i] else utility)
+    odds, examination = np.exp(utilities), 0.85 ** np.arange(len(slate))
     if world.click_model == "choice":
-        return attention * odds / (1 + attention @ odds)
+        return examination * odds / (1 + examination @ odds)
     alone = odds / (1 + odds)
     reached = np.cumprod([1, *(1 - alone[:-1])]) if world.click_model == "cascade" else 1
-    return attention * alone * reached
+    return examination * alone * reached
 
 
 def plain_step(world, state, slate, clicks):
@@ -55,9 +55,9 @@ def plain_step(world, state, slate, clicks):
 def test_episodes_equal_a_plain_loop(model, n, k, seed):
     world = world_of(n_items=n, slate_size=k, click_model=model, world_seed=seed)
     logs = collect_logs(world, 40, seed)
-    chances = world.click_probs(logs.slates, logs.observations)
+    probs = world.click_probs(logs.slates, logs.observations)
     for row, (state, slate) in enumerate(zip(logs.observations, logs.slates, strict=True)):
-        np.testing.assert_allclose(chances[row], plain_chances(world, state, slate), atol=1e-6)
+        np.testing.assert_allclose(probs[row], plain_probs(world, state, slate), atol=1e-6)
         after = plain_step(world, state, slate, logs.clicks[row])
         np.testing.assert_allclose(logs.next_observations[row], after, atol=1e-5)
         assert logs.next_observations[row] in world.observation_space()
@@ -78,20 +78,20 @@ def test_clicks_come_at_their_chances(model):
 
 def test_each_effect_on_the_appeal_has_its_sign():
     world = world_of(slate_size=2)
-    vectors, likeness = world.item_features, world.item_features[1:] @ world.item_features[0]
-    twin, stranger = 1 + likeness.argmax(), 1 + likeness.argmin()
+    vectors, similarity = world.item_features, world.item_features[1:] @ world.item_features[0]
+    closest, furthest = 1 + similarity.argmax(), 1 + similarity.argmin()
 
-    def chance(above, state=None, world=world):
+    def prob(above, state=None, world=world):
         state = state_of(vectors[0]) if state is None else state
         return world.click_probs([[above, 0]], state)[0, 1]
 
-    usual, bored = chance(stranger), np.eye(TOPICS)[world.topics[0]]
-    assert chance(stranger, state_of(vectors[stranger])) < usual
-    assert chance(stranger, state_of(vectors[0], bored)) < usual
-    assert chance(stranger, state_of(vectors[0], 1 - bored)) == usual
-    assert chance(twin) < usual
-    assert usual < world.click_probs([[0, stranger]], state_of(vectors[0]))[0, 0]
-    baited = chance(stranger, world=world_of(slate_size=2, clickbait=1))
+    usual, bored = prob(furthest), np.eye(TOPICS)[world.topics[0]]
+    assert prob(furthest, state_of(vectors[furthest])) < usual
+    assert prob(furthest, state_of(vectors[0], bored)) < usual
+    assert prob(furthest, state_of(vectors[0], 1 - bored)) == usual
+    assert prob(closest) < usual
+    assert usual < world.click_probs([[0, furthest]], state_of(vectors[0]))[0, 0]
+    baited = prob(furthest, world=world_of(slate_size=2, clickbait=1))
     assert np.sign(baited - usual) == -np.sign(world.quality[0])
 
 
