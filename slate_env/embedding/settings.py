@@ -22,7 +22,7 @@ class SkipGram:
     market_negatives: int = 2
     """Further negatives from the item's own market or category, where the clicks have one."""
     seed: int = 0
-    """Fixes the first vectors and every draw."""
+    """Fixes the initial vectors and every draw."""
 
     def __post_init__(self) -> None:
         whole_number("dimensions", self.dimensions, 1, 1024)

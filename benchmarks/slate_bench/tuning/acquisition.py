@@ -1,4 +1,4 @@
-"""How much a trial promises, given a normal belief about its score. Higher scores are better."""
+"""Acquisition functions of a Gaussian posterior over a trial's score, which is maximised."""
 
 from typing import Literal, TypeAlias
 
@@ -9,13 +9,14 @@ from slate_env.numerics.arrays import Floats
 
 Acquisition: TypeAlias = Literal["ei", "pi", "ucb"]
 UCB_DEVIATIONS = 2.0
-PI_MARGIN = 0.01  # in deviations of the scores; with none, it creeps in ever smaller steps
+PI_MARGIN = 0.01  # ξ, in standard deviations of the scores; at 0 the steps shrink without end
 
 
-def promise(kind: Acquisition, mean: Floats, std: Floats, best: Floats) -> Floats:
-    """The acquisition function of (points, beliefs) arrays, averaged over the beliefs.
+def acquisition_values(kind: Acquisition, mean: Floats, std: Floats, best: Floats) -> Floats:
+    """(points,) values of (points, models) posteriors, averaged over the models.
 
-    For "ei" and "pi" it is the log of that average, which does not underflow far from the best.
+    `best` is each model's incumbent. For "ei" and "pi" the result is the log of the average, which
+    does not underflow far from the incumbent.
     """
     if kind == "ucb":
         bounds: Floats = (mean + UCB_DEVIATIONS * std).mean(axis=1)

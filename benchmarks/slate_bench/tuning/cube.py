@@ -22,23 +22,23 @@ class Cube:
 
     def point(self, params: Mapping[str, Any]) -> list[float]:
         values = (kind.to_internal_repr(params[name]) for name, kind in self._space.items())
-        return [float(axis.place(value)) for axis, value in zip(self._axes, values, strict=True)]
+        return [float(axis.to_unit(value)) for axis, value in zip(self._axes, values, strict=True)]
 
     def params(self, point: Floats) -> dict[str, Any]:
         return {
-            name: kind.to_external_repr(float(axis.value(place)))
-            for (name, kind), axis, place in zip(
+            name: kind.to_external_repr(float(axis.from_unit(coordinate)))
+            for (name, kind), axis, coordinate in zip(
                 self._space.items(), self._axes, point, strict=True
             )
         }
 
     def features(self, points: Floats) -> Floats:
-        """What the Gaussian process sees: steps are rounded, and each choice has its own column."""
+        """The surrogate's inputs for (B, dimensions) points: steps rounded, choices one-hot."""
         columns = []
-        for kind, axis, places in zip(self._space.values(), self._axes, points.T, strict=True):
-            values = axis.value(places)
+        for kind, axis, coordinates in zip(self._space.values(), self._axes, points.T, strict=True):
+            values = axis.from_unit(coordinates)
             if not isinstance(kind, CategoricalDistribution):
-                columns.append(axis.place(values))
+                columns.append(axis.to_unit(values))
             elif len(kind.choices) == 2:
                 columns.append(values)
             else:
@@ -47,18 +47,18 @@ class Cube:
 
 
 class _Axis:
-    """A range as 0 to 1. Half a step is added at each end, so that the ends get their share."""
+    """A range scaled to [0, 1], widened by half a step so that its ends are equally likely."""
 
     def __init__(self, low: float, high: float, step: float | None, log: bool) -> None:
         self._low, self._high, self._step, self._log = low, high, step, log
         margin = (step or 0) / 2
         self._start, self._end = self._scaled(low - margin), self._scaled(high + margin)
 
-    def place(self, value: Any) -> Any:
+    def to_unit(self, value: Any) -> Any:
         return (self._scaled(value) - self._start) / (self._end - self._start)
 
-    def value(self, place: Any) -> Any:
-        scaled = self._start + place * (self._end - self._start)
+    def from_unit(self, coordinate: Any) -> Any:
+        scaled = self._start + coordinate * (self._end - self._start)
         value = np.exp(scaled) if self._log else scaled
         if self._step:
             value = self._low + np.round((value - self._low) / self._step) * self._step

@@ -14,22 +14,22 @@ from optuna.trial import FrozenTrial, TrialState
 from sklearn import clone
 from threadpoolctl import threadpool_limits
 
-from slate_bench.tuning.acquisition import Acquisition, promise
+from slate_bench.tuning.acquisition import Acquisition, acquisition_values
 from slate_bench.tuning.cube import Cube
 from slate_bench.tuning.surrogate import KernelChain
 from slate_env.numerics.arrays import Floats
 from slate_env.numerics.checks import one_of, whole_number
 
-_FANTASIES = 8  # imagined outcomes of the running trials, for each kernel
-_CANDIDATES, _LEADERS, _NEIGHBOURS = 2048, 8, 32
+_FANTASIES = 8  # sampled outcomes of the pending trials, for each draw of the kernel
+_CANDIDATES, _STARTS, _NEIGHBOURS = 2048, 8, 32
 _RADII = (0.1, 0.03, 0.01, 0.003, 0.001, 0.0003)
 
 
 class BayesSampler(BaseSampler):
-    """Proposes the trial that a Gaussian process finds most promising.
+    """Bayesian optimisation with a Gaussian-process surrogate.
 
     The acquisition function is averaged over MCMC draws of the kernel's parameters, and over
-    imagined outcomes of the trials that are still running. A failed trial counts as the worst.
+    sampled outcomes (fantasies) of the pending trials. A failed trial counts as the worst.
 
     Args:
         acquisition: Expected improvement, probability of improvement or upper confidence bound.
@@ -97,41 +97,47 @@ class BayesSampler(BaseSampler):
         )
         with threadpool_limits(1), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Predicted variances smaller than 0")
-            gain = self._gain(cube.features(points), scores, cube.features(pending))
+            acquisition = self._fit_acquisition(
+                cube.features(points), scores, cube.features(pending)
+            )
             cost = self._log_seconds(
                 cube.features(points)[known], [t for t, k in zip(ended, known, strict=True) if k]
             )
 
-            def worth(candidates: Floats) -> Floats:
+            def objective(candidates: Floats) -> Floats:
                 features = cube.features(candidates)
-                return np.asarray(gain(features) - cost(features))
+                return np.asarray(acquisition(features) - cost(features))
 
-            return cube.params(_maximise(worth, points[scores.argmax()], self._rng))
+            return cube.params(_maximise(objective, points[scores.argmax()], self._rng))
 
-    def _gain(self, x: Floats, scores: Floats, pending: Floats) -> Callable[[Floats], Floats]:
+    def _fit_acquisition(
+        self, x: Floats, scores: Floats, pending: Floats
+    ) -> Callable[[Floats], Floats]:
         y = (scores - scores.mean()) / (scores.std() or 1)
         models = self._score_chain.models(x, y, self._draws)
         if len(pending):
-            models = [self._imagine(model, x, y, pending) for model in models]
+            models = [self._fantasise(model, x, y, pending) for model in models]
         best = np.hstack([model.predict(model.X_train_).max(axis=0) for model in models])
 
-        def gain(features: Floats) -> Floats:
-            beliefs = [model.predict(features, return_std=True) for model in models]
-            mean, std = (np.column_stack(part) for part in zip(*beliefs, strict=True))
-            return promise(self._acquisition, mean, np.maximum(std, 1e-9), best)
+        def acquisition(features: Floats) -> Floats:
+            posteriors = [model.predict(features, return_std=True) for model in models]
+            mean, std = (np.column_stack(part) for part in zip(*posteriors, strict=True))
+            return acquisition_values(self._acquisition, mean, np.maximum(std, 1e-9), best)
 
-        return gain
+        return acquisition
 
-    def _imagine(self, model: Any, x: Floats, y: Floats, pending: Floats) -> Any:
-        """The model once the running trials have ended, with an output for each imagined end."""
+    def _fantasise(self, model: Any, x: Floats, y: Floats, pending: Floats) -> Any:
+        """The model conditioned on the pending trials, with an output for each fantasy."""
         mean, covariance = model.predict(pending, return_cov=True)
         covariance += model.alpha * np.eye(len(pending))
-        imagined = self._rng.multivariate_normal(mean, covariance, _FANTASIES, check_valid="ignore")
-        outcomes = np.vstack([np.tile(y[:, None], _FANTASIES), imagined.T])
+        fantasies = self._rng.multivariate_normal(
+            mean, covariance, _FANTASIES, check_valid="ignore"
+        )
+        outcomes = np.vstack([np.tile(y[:, None], _FANTASIES), fantasies.T])
         return clone(model).fit(np.vstack([x, pending]), outcomes)
 
     def _log_seconds(self, x: Floats, trials: Sequence[FrozenTrial]) -> Callable[[Floats], Any]:
-        """The predicted log run time, but for a constant."""
+        """The predicted log run time, up to a constant."""
         if not self._per_second:
             return lambda _: 0.0
         seconds = [
@@ -156,15 +162,17 @@ def standing_trials(study: Study) -> list[FrozenTrial]:
     ]
 
 
-def _maximise(worth: Callable[[Floats], Floats], best: Floats, rng: np.random.Generator) -> Floats:
-    """Scatter points over the cube, then close in around the leaders and the best trial."""
-    scattered = rng.random((_CANDIDATES, len(best)))
-    leaders = np.vstack([scattered[np.argsort(-worth(scattered))[:_LEADERS]], best])
+def _maximise(
+    objective: Callable[[Floats], Floats], best: Floats, rng: np.random.Generator
+) -> Floats:
+    """Random search, then local search at shrinking radii from the best points and incumbent."""
+    samples = rng.random((_CANDIDATES, len(best)))
+    starts = np.vstack([samples[np.argsort(-objective(samples))[:_STARTS]], best])
     for radius in _RADII:
-        moves = rng.normal(0, radius, (len(leaders), _NEIGHBOURS, len(best)))
+        moves = rng.normal(0, radius, (len(starts), _NEIGHBOURS, len(best)))
         moves[:, 0] = 0
-        near = np.clip(leaders[:, None] + moves, 0, 1)
-        values = worth(near.reshape(-1, len(best))).reshape(len(leaders), -1)
-        leaders = near[np.arange(len(leaders)), values.argmax(axis=1)]
-    winner: Floats = leaders[values.max(axis=1).argmax()]
+        near = np.clip(starts[:, None] + moves, 0, 1)
+        values = objective(near.reshape(-1, len(best))).reshape(len(starts), -1)
+        starts = near[np.arange(len(starts)), values.argmax(axis=1)]
+    winner: Floats = starts[values.max(axis=1).argmax()]
     return winner

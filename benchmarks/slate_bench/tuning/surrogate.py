@@ -9,8 +9,8 @@ from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
 from slate_env.numerics.arrays import Floats
 
-_BURN_IN, _BURN_IN_AGAIN = 20, 2  # sweeps from the prior's centre, and from the last draw
-_LEAST_NOISE = 1e-12  # as a share of the signal's variance, which keeps the kernel matrix regular
+_BURN_IN, _BURN_IN_AGAIN = 20, 2  # sweeps from the prior mean, and from the last draw
+_MIN_NOISE = 1e-12  # as a share of the signal's variance, which keeps the kernel matrix invertible
 
 
 class KernelChain:
@@ -26,20 +26,20 @@ class KernelChain:
     def models(self, x: Floats, y: Floats, count: int) -> list[Any]:
         """`count` fitted regressors of the noise-free function. `alpha` is the noise."""
         width = x.shape[1]
-        centre = np.r_[0.0, np.full(width, np.log(0.5 * np.sqrt(width))), -7.0]
-        spread = np.r_[2.0, np.full(width, 1.2), 5.0]
-        judge = GaussianProcessRegressor(_signal(centre) + WhiteKernel(), optimizer=None).fit(x, y)
+        prior_mean = np.r_[0.0, np.full(width, np.log(0.5 * np.sqrt(width))), -7.0]
+        prior_std = np.r_[2.0, np.full(width, 1.2), 5.0]
+        gp = GaussianProcessRegressor(_signal(prior_mean) + WhiteKernel(), optimizer=None).fit(x, y)
 
         def log_posterior(theta: Floats) -> float:
-            if theta[-1] < theta[0] + np.log(_LEAST_NOISE):
+            if theta[-1] < theta[0] + np.log(_MIN_NOISE):
                 return -np.inf
-            prior = -0.5 * np.sum(((theta - centre) / spread) ** 2)
-            return float(prior + judge.log_marginal_likelihood(theta, clone_kernel=False))
+            prior = -0.5 * np.sum(((theta - prior_mean) / prior_std) ** 2)
+            return float(prior + gp.log_marginal_likelihood(theta, clone_kernel=False))
 
-        fresh = self._theta.shape != centre.shape or not np.isfinite(log_posterior(self._theta))
-        theta, draws = centre if fresh else self._theta, []
+        fresh = self._theta.shape != prior_mean.shape or not np.isfinite(log_posterior(self._theta))
+        theta, draws = prior_mean if fresh else self._theta, []
         for _ in range((_BURN_IN if fresh else _BURN_IN_AGAIN) + count):
-            draws.append(theta := slice_sweep(log_posterior, theta, spread, self._rng))
+            draws.append(theta := slice_sweep(log_posterior, theta, prior_std, self._rng))
         self._theta = theta
         return [
             GaussianProcessRegressor(_signal(t), alpha=np.exp(t[-1]), optimizer=None).fit(x, y)

@@ -11,7 +11,7 @@ from PIL import Image
 from scipy import stats
 
 from slate_bench.results.store import read_folder
-from slate_bench.tuning.acquisition import PI_MARGIN, promise
+from slate_bench.tuning.acquisition import PI_MARGIN, acquisition_values
 from slate_bench.tuning.cube import Cube
 from slate_bench.tuning.sampler import BayesSampler
 from slate_bench.tuning.surrogate import KernelChain, slice_sweep
@@ -35,13 +35,15 @@ def test_the_acquisition_functions_equal_their_definitions(mean, std):
     beliefs = [stats.norm(mean, std), stats.norm()]
     improvement = np.mean([belief.expect(lambda y: y - 0.5, lb=0.5) for belief in beliefs])
     chance = np.mean([belief.sf(0.5 + PI_MARGIN) for belief in beliefs])
-    assert np.exp(promise("ei", means, stds, best)) == pytest.approx(improvement)
-    assert np.exp(promise("pi", means, stds, best)) == pytest.approx(chance)
-    assert promise("ucb", means, stds, best) == pytest.approx((mean + 2 * std + 2) / 2)
+    assert np.exp(acquisition_values("ei", means, stds, best)) == pytest.approx(improvement)
+    assert np.exp(acquisition_values("pi", means, stds, best)) == pytest.approx(chance)
+    assert acquisition_values("ucb", means, stds, best) == pytest.approx((mean + 2 * std + 2) / 2)
 
 
 def test_expected_improvement_still_orders_hopeless_points():
-    logs = promise("ei", -np.geomspace(1, 1e5, 50)[:, None], np.ones((50, 1)), np.zeros(1))
+    logs = acquisition_values(
+        "ei", -np.geomspace(1, 1e5, 50)[:, None], np.ones((50, 1)), np.zeros(1)
+    )
     assert np.isfinite(logs).all() and (np.diff(logs) < 0).all()
 
 
