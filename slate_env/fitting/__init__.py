@@ -1,1 +1,1 @@
-"""From logs to a world, with a report on how far to trust it."""
+"""Fitting a world to logs, and evaluating the fit."""

@@ -1,4 +1,4 @@
-"""Fitted models that are kept for later processes."""
+"""A disk cache of fitted models."""
 
 import hashlib
 import itertools
@@ -22,9 +22,9 @@ def cache_folder() -> Path:
 
 
 def cached(key: object, fit: Callable[[], ResponseModel], for_good: bool = False) -> ResponseModel:
-    """The model that `fit` gave when it was first called with a key that prints like this one.
+    """The model that is stored under `repr(key)`, or else the result of `fit`, which is stored.
 
-    Those that are not kept `for_good` share `MOST_BYTES`.
+    Unless they are kept `for_good`, the least recently used models are evicted beyond `MOST_BYTES`.
     """
     folder = cache_folder() / ("worlds" if for_good else "embeddings")
     path = folder / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.safetensors"
@@ -42,7 +42,7 @@ def cached(key: object, fit: Callable[[], ResponseModel], for_good: bool = False
 
 
 def _prune(folder: Path) -> None:
-    """Delete the models that were used longest ago. The user's own files there have other names."""
+    """Evict the least recently used models. Files with other names are left alone."""
     files = [(path.stat(), path) for path in folder.glob("[0-9a-f]" * 32 + ".safetensors")]
     files.sort(key=lambda file: -file[0].st_mtime_ns)
     totals = itertools.accumulate(status.st_size for status, _ in files)

@@ -1,7 +1,7 @@
-"""The default response model: terms that go by id, plus a small network that sees the slate.
+"""The default response model: logistic regression on id crosses, plus a small slate network.
 
-Given the slate, its clicks are independent. The network's forward pass uses only what NumPy arrays
-and PyTorch tensors share, so it serves both.
+Clicks are conditionally independent given the slate. The network's forward pass uses only
+operations that NumPy arrays and PyTorch tensors share, so it serves inference and training.
 """
 
 import functools
@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 
 from slate_env.numerics.arrays import Array, Ids
+from slate_env.response.families import FAMILIES
 from slate_env.response.model import ResponseModel
-from slate_env.response.terms import FAMILIES, Terms
+from slate_env.response.terms import Terms
 
 DIMENSIONS = 8
 HIDDEN = 32
 
 
 def logits(weights: Mapping[str, Any], items: Any, users: Any) -> Any:
-    """(B, k) logits from (B, k, 8) embeddings of items, and (B, 8) of users or None."""
+    """The network's (B, k) logits, from (B, k, d) item and (B, 8) user embeddings or None."""
     rows, k, width = items.shape
     whole = items.sum(1) / k @ weights["from_slate"]
     if users is not None:
@@ -31,8 +32,8 @@ def logits(weights: Mapping[str, Any], items: Any, users: Any) -> Any:
 
 
 def sigmoid(x: Array) -> Array:
-    chances: Array = 1 / (1 + np.exp(-x.clip(-80, 80)))
-    return chances
+    probs: Array = 1 / (1 + np.exp(-x.clip(-80, 80)))
+    return probs
 
 
 class ContextModel(ResponseModel):

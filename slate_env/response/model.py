@@ -1,4 +1,4 @@
-"""What every fitted response model has, and its file."""
+"""The base class of fitted response models, and their file format."""
 
 import dataclasses
 import pkgutil
@@ -17,30 +17,34 @@ from slate_env.storage.files import Format, PathLike, TooNewError
 
 _FORMAT = Format("model", 2, "slate-bench fit")
 _KINDS = {"paper": "paper:PaperModel", "context": "context:ContextModel"}
-_MOST_CANDIDATES = 100_000_000  # pairs of user and item
+_MAX_CANDIDATES = 100_000_000  # pairs of user and item
 
 
 @dataclass(frozen=True, eq=False)
 class ResponseModel(ABC):
-    """`weights["items"]` holds its embeddings of items, and `"users"` those of users, if any."""
+    """Predicts the clicks on a slate.
+
+    `weights["items"]` holds the (n, d) item embeddings, and `weights["users"]` those of users, if
+    there is more than one.
+    """
 
     kind: ClassVar[str]
 
     weights: dict[str, Array]
     item_ids: Array | None = None
-    seconds: float = 0.0  # what fitting it cost
+    seconds: float = 0.0  # the time that its fit took
     user_ids: Array | None = None
-    # The limits of its data, which its world keeps to.
+    # The support of its logs, which its world enforces.
     repeats: Repeats = "allow"
     candidates: Candidates | None = None
 
     def __post_init__(self) -> None:
         try:
             zeros = np.zeros((1, self.slate_size), np.int64)
-            fits = self.click_probs(zeros, zeros[0, :1]).shape == zeros.shape
+            valid = self.click_probs(zeros, zeros[0, :1]).shape == zeros.shape
         except (KeyError, ValueError, IndexError, TypeError):
-            fits = False
-        if not (fits and all(np.isfinite(w).all() for w in self.weights.values())):
+            valid = False
+        if not (valid and all(np.isfinite(w).all() for w in self.weights.values())):
             raise ValueError("the model's weights are missing, misshapen or not finite")
 
     @property
@@ -58,29 +62,34 @@ class ResponseModel(ABC):
     @property
     @abstractmethod
     def floats_per_slate(self) -> int:
-        """In its widest layer."""
+        """The activations of one slate in the widest layer, which sets the batch size."""
 
     @property
     def parts(self) -> list[str]:
-        """Those that its fit kept, where the fit had a choice."""
+        """The components that model selection kept, for a model that has optional ones."""
         return []
 
     @abstractmethod
     def click_probs(self, slates: Ids, users: Ids) -> Array:
-        """(B, k), for checked slates and users."""
+        """(B, k) click probabilities of (B, k) slates for (B,) users. Ids must be in range."""
 
     def draw_clicks(self, slates: Ids, users: Ids, streams: random.Streams) -> Bools:
-        lots: Floats = random.uniforms(streams, slates.shape[1])
-        return lots < self.click_probs(slates, users)
+        """(B, k) clicks, with each row drawn from its own stream."""
+        uniforms: Floats = random.uniforms(streams, slates.shape[1])
+        return uniforms < self.click_probs(slates, users)
 
     def embed(self, slates: Ids, users: Ids) -> tuple[Array, Array | None]:
-        who = self.weights["users"].take(users, axis=0) if "users" in self.weights else None
-        return self.weights["items"].take(slates, axis=0), who
+        """The (B, k, d) item embeddings, and the (B, d) user embeddings or None."""
+        user_vectors = (
+            self.weights["users"].take(users, axis=0) if "users" in self.weights else None
+        )
+        return self.weights["items"].take(slates, axis=0), user_vectors
 
     def grown(self, n_items: int, seed: int) -> Self:
-        """New item i descends from original i mod n, and has that one's id in the log.
+        """A copy with a larger catalogue, in which new item i is a noisy copy of item i mod n.
 
-        Its embedding is the original's direction plus N(0, 0.01·I), at the original's length.
+        It has that original's logged id. Its embedding is the original's direction plus N(0,
+        0.01·I), rescaled to the original's length.
         """
         if n_items == self.n_items:
             return self
@@ -102,10 +111,10 @@ class ResponseModel(ABC):
 
     def _with_descendants(self, candidates: Candidates, n_items: int) -> Candidates:
         firsts = np.arange(0, n_items, self.n_items)[:, None]
-        if (pairs := len(firsts) * len(candidates.items)) > _MOST_CANDIDATES:
+        if (pairs := len(firsts) * len(candidates.items)) > _MAX_CANDIDATES:
             raise ValueError(
                 f"n_items={n_items:,} would give these users {pairs:,} candidates in all, and the "
-                f"limit is {_MOST_CANDIDATES:,}"
+                f"limit is {_MAX_CANDIDATES:,}"
             )
         families = (firsts + candidates[user] for user in range(self.n_users))
         sets = [items[items < n_items] for items in families]

@@ -1,6 +1,7 @@
-"""The List-CVAE paper's response model: a slate's embeddings in, a softmax over 2^k responses.
+"""The List-CVAE paper's response model: an MLP on a slate, with a softmax over 2^k responses.
 
-The forward pass uses only what NumPy arrays and PyTorch tensors share, so it serves both.
+The forward pass uses only operations that NumPy arrays and PyTorch tensors share, so it serves
+inference and training.
 """
 
 import functools
@@ -60,32 +61,33 @@ class PaperModel(ResponseModel):
     def _responses(self) -> Array:
         return responses(self.slate_size)
 
-    def odds(self, slates: Ids, users: Ids) -> Array:
-        """(B, 2^k) chances of each response, each row but for a factor."""
+    def response_weights(self, slates: Ids, users: Ids) -> Array:
+        """(B, 2^k) unnormalised probabilities of each response."""
         scores = logits(self.weights, *self.embed(slates, users))
         scores -= scores.max(axis=1, keepdims=True)
-        odds: Array = np.exp(scores, out=scores)
-        return odds
+        weights: Array = np.exp(scores, out=scores)
+        return weights
 
     def click_probs(self, slates: Ids, users: Ids) -> Array:
-        odds = self.odds(slates, users)
-        chances: Array = odds @ self._responses / odds.sum(axis=1, keepdims=True)
-        return chances.clip(max=1)
+        weights = self.response_weights(slates, users)
+        probs: Array = weights @ self._responses / weights.sum(axis=1, keepdims=True)
+        return probs.clip(max=1)
 
     def draw_clicks(self, slates: Ids, users: Ids, streams: random.Streams) -> Bools:
-        return _draw(self.odds(slates, users), random.uniforms(streams, 1), slates.shape[1])
+        weights = self.response_weights(slates, users)
+        return _draw(weights, random.uniforms(streams, 1), slates.shape[1])
 
 
 @kernel
-def _draw(odds: Array, lots: Floats, k: int) -> Bools:
-    """The clicks of the first response at which the summed odds pass each row's lot."""
-    clicks, edges = np.empty((len(odds), k), np.bool_), np.empty(odds.shape[1])
-    for row in range(len(odds)):
+def _draw(weights: Array, uniforms: Floats, k: int) -> Bools:
+    """(B, k) clicks, by inverse-transform sampling of one response for each row."""
+    clicks, cumulative = np.empty((len(weights), k), np.bool_), np.empty(weights.shape[1])
+    for row in range(len(weights)):
         total, number = 0.0, 0
-        for response in range(len(edges)):
-            edges[response] = total = total + odds[row, response]
-        for edge in edges:
-            number += edge <= lots[row, 0] * total
+        for response in range(len(cumulative)):
+            cumulative[response] = total = total + weights[row, response]
+        for bound in cumulative:
+            number += bound <= uniforms[row, 0] * total
         for position in range(k):
             clicks[row, position] = number >> position & 1
     return clicks

@@ -1,4 +1,4 @@
-"""Search for the best slate where any item may affect any click."""
+"""Coordinate ascent on slates, for objectives in which any item may affect any click."""
 
 from collections.abc import Callable
 
@@ -7,53 +7,43 @@ import numpy as np
 from slate_env.numerics.arrays import Floats, Ids
 
 _BLOCK = 16_384  # slates at a time
-_MOST_SWEEPS = 20
+_MAX_SWEEPS = 20
 
-Value = Callable[[Ids], Floats]
-
-
-def best_of_all(value: Value, items: Ids, slate_size: int) -> Ids:
-    """Enumeration."""
-    places = len(items) ** np.arange(slate_size)
-
-    def slates_of(numbers: Ids) -> Ids:
-        return items[numbers[:, None] // places % len(items)]
-
-    values = _values(value, len(items) ** slate_size, slates_of)
-    slate: Ids = slates_of(values.argmax(axis=0, keepdims=True))[0]
-    return slate
+Value = Callable[[Ids], Floats]  # from (B, k) slates to their (B,) values
 
 
-def ascend(value: Value, items: Ids, starts: Ids, exchange: bool) -> Ids:
-    """From each start, put the best item at each position in turn. Returns the highest peak.
+def coordinate_ascent(value: Value, items: Ids, starts: Ids, swap: bool) -> Ids:
+    """The best (k,) local optimum that is reached from (S, k) `starts`, using the (m,) `items`.
 
-    With `exchange`, an item that the slate already holds changes places and is not repeated.
+    Each sweep puts the best item at each position in turn. With `swap`, an item that the slate
+    already holds changes positions instead of being repeated.
     """
     slates, moving = starts.copy(), np.ones(len(starts), np.bool_)
-    for _ in range(_MOST_SWEEPS):
+    for _ in range(_MAX_SWEEPS):
         before = slates[moving]
         for position in range(slates.shape[1]):
-            best = items[trials(value, items, slates[moving], position, exchange).argmax(axis=1)]
-            slates[moving] = _with(best, slates[moving], position, exchange)
+            values = replacement_values(value, items, slates[moving], position, swap)
+            best = items[values.argmax(axis=1)]
+            slates[moving] = _replaced(best, slates[moving], position, swap)
         moving[moving] = value(slates[moving]) > value(before) + 1e-6
         if not moving.any():
             break
-    peak: Ids = slates[value(slates).argmax()]
-    return peak
+    best_slate: Ids = slates[value(slates).argmax()]
+    return best_slate
 
 
-def trials(value: Value, items: Ids, slates: Ids, position: int, exchange: bool) -> Floats:
-    """(slates, items): each slate's value with each item at this position."""
+def replacement_values(value: Value, items: Ids, slates: Ids, position: int, swap: bool) -> Floats:
+    """(B, m): the value of each of (B, k) slates with each of the (m,) items at this position."""
 
     def slates_of(numbers: Ids) -> Ids:
         rows, columns = np.divmod(numbers, len(items))
-        return _with(items[columns], slates[rows], position, exchange)
+        return _replaced(items[columns], slates[rows], position, swap)
 
     return _values(value, len(slates) * len(items), slates_of).reshape(len(slates), -1)
 
 
-def _with(items: Ids, slates: Ids, position: int, exchange: bool) -> Ids:
-    changed = np.where((slates == items[:, None]) & exchange, slates[:, position, None], slates)
+def _replaced(items: Ids, slates: Ids, position: int, swap: bool) -> Ids:
+    changed = np.where((slates == items[:, None]) & swap, slates[:, position, None], slates)
     changed[:, position] = items
     return changed
 

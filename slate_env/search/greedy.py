@@ -1,4 +1,4 @@
-"""Ways to turn scores into slates."""
+"""Greedy decoding of slates, for a batch of requests at once."""
 
 from collections.abc import Callable
 
@@ -8,10 +8,11 @@ from slate_env.core.world import Repeats
 from slate_env.numerics.arrays import Array, Ids
 
 
-def in_turn(scores_after: Callable[[Ids], Array], rows: int, k: int, repeats: Repeats) -> Ids:
-    """The best item at each position in turn.
+def greedy_slates(scores_after: Callable[[Ids], Array], rows: int, k: int, repeats: Repeats) -> Ids:
+    """(rows, k) slates, with the highest-scoring item at each position in turn.
 
-    `scores_after` gives fresh (rows, n) scores for the position that follows (rows, m) prefixes.
+    `scores_after` maps (rows, m) prefixes to the (rows, n) scores of the next position, which may
+    be overwritten.
     """
     slates = np.empty((rows, k), np.int64)
     for position in range(k):

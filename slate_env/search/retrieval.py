@@ -1,4 +1,4 @@
-"""The exact best item of the whole catalogue for each query vector."""
+"""Exact maximum inner-product search over the catalogue."""
 
 import functools
 from typing import TYPE_CHECKING
@@ -20,13 +20,13 @@ _BLOCK_ITEMS = 4096
 
 
 def directions(vectors: Array) -> Array:
-    """At unit length, or 0."""
+    """(..., d) vectors scaled to unit length. A zero vector stays zero."""
     units: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
     return units
 
 
 def top_k(scores: Array, k: int) -> Ids:
-    """Each row's k best items, best first. A catalogue smaller than k starts again."""
+    """(B, k) columns with the highest of (B, n) scores, best first. If n < k, they repeat."""
     n = scores.shape[1]
     kept = np.sort(np.argpartition(-scores, min(k, n) - 1, axis=1)[:, :k], axis=1)
     order = np.argsort(-np.take_along_axis(scores, kept, axis=1), axis=1, kind="stable")
@@ -34,10 +34,10 @@ def top_k(scores: Array, k: int) -> Ids:
 
 
 class Retrieval:
-    """Over (n, d) items, by the largest dot product.
+    """Finds the items of an (n, d) table that have the largest dot product with a query.
 
-    Among unit vectors that is the nearest neighbour, which a k-d tree finds sooner than a matrix
-    product does once there are about 2^(d + 7) of them. `tree` overrules that choice.
+    Among unit vectors that is the nearest neighbour, which a k-d tree finds faster than a matrix
+    product once there are about 2^(d + 7) of them. `tree` overrides that choice.
     """
 
     def __init__(self, items: Array, tree: bool | None = None) -> None:
@@ -59,7 +59,7 @@ class Retrieval:
     def slates_among(
         self, candidates: Candidates | None, users: Ids, queries: Array, repeats: Repeats
     ) -> Ids:
-        """The same, among each user's candidates where there are any."""
+        """As `slates`, but restricted to the candidates of the (B,) users, if there are any."""
         if candidates is None:
             return self.slates(queries, repeats)
         slates = np.empty(queries.shape[:2], np.int64)
@@ -95,7 +95,7 @@ class Retrieval:
 
     @functools.cached_property
     def _tree(self) -> "tuple[KDTree, Ids]":
-        """Built twice: with each leaf's items side by side in memory, it answers sooner."""
+        """A k-d tree, built twice: it is faster with each leaf's items contiguous in memory."""
         with naming_the_extra():
             from scipy.spatial import KDTree
 
@@ -106,9 +106,9 @@ class Retrieval:
         tree, order = self._tree
         points = directions(np.nan_to_num(queries.astype(float)))
         # Queries that lie near each other go together, while their leaves are in cache.
-        turns = type(tree)(points, 1).indices if len(points) > 256 else slice(None)
+        visit_order = type(tree)(points, 1).indices if len(points) > 256 else slice(None)
         found = np.empty((len(points), count), np.int64)
-        found[turns] = order[tree.query(points[turns], np.arange(count) + 1)[1]]
+        found[visit_order] = order[tree.query(points[visit_order], np.arange(count) + 1)[1]]
         return found
 
     def _nearest(self, queries: Array, excluded: Ids) -> Ids:
@@ -133,15 +133,15 @@ class Retrieval:
                     local = excluded[rows] - first
                     inside = (local >= 0) & (local < columns.shape[1])
                     scores[inside.nonzero()[0], local[inside]] = -np.inf
-                _keep_leaders(scores, scores.argmax(axis=1), first, best[rows], top[rows])
+                _keep_best(scores, scores.argmax(axis=1), first, best[rows], top[rows])
         return best
 
 
 @kernel
-def _keep_leaders(scores: Array, leaders: Ids, first: int, best: Ids, top: Floats) -> None:
-    for row, leader in enumerate(leaders):
-        if scores[row, leader] > top[row]:
-            best[row], top[row] = first + leader, scores[row, leader]
+def _keep_best(scores: Array, argmaxes: Ids, first: int, best: Ids, top: Floats) -> None:
+    for row, argmax in enumerate(argmaxes):
+        if scores[row, argmax] > top[row]:
+            best[row], top[row] = first + argmax, scores[row, argmax]
 
 
 @kernel

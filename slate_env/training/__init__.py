@@ -1,1 +1,1 @@
-"""Gradient descent, and each response model's fitter. It alone here needs PyTorch."""
+"""Gradient descent, and the fitter of each response model. Its modules may need PyTorch."""

@@ -14,9 +14,10 @@ from slate_env.logs.visits import clearly_positive
 from slate_env.numerics.arrays import Array
 from slate_env.response import context
 from slate_env.response.context import DIMENSIONS, HIDDEN, ContextModel
-from slate_env.response.terms import FAMILIES
-from slate_env.training.descent import Dice, Weights, best_weights, is_large, rows_of
-from slate_env.training.terms import Part, TermFitter
+from slate_env.response.families import FAMILIES
+from slate_env.training.descent import Weights, best_weights, is_large, rows_of
+from slate_env.training.generator import TensorGenerator
+from slate_env.training.terms import Split, TermFitter
 
 _IMPRESSIONS = 5120  # in a batch
 _LEARNING_RATE = 0.01
@@ -26,7 +27,7 @@ _BLOCK = 2**16  # impressions in the network at a time
 
 def fit_context_model(
     training: Logs,
-    check: Logs,
+    validation: Logs,
     *,
     steps: int = 1500,
     stop_early: bool = True,
@@ -34,18 +35,18 @@ def fit_context_model(
     device: str = "cpu",
     advance: Callable[[float], object] = float,
 ) -> ContextModel:
-    """Fit terms of single items, then the network on what they leave, then terms of pairs.
+    """Fit stagewise: terms of single items, a network on the residual, then pairwise terms.
 
-    Each part is kept only if it clearly lowers the log-loss of `check`. `steps` is the network's
-    most, and `advance` is told the share of the work that is done as it goes.
+    Each stage is kept only if it significantly lowers the log-loss on `validation`. The network
+    takes at most `steps` steps. `advance` is called with each fraction of the work that is done.
     """
     start = time.perf_counter()
-    fitter = TermFitter(Part(training), Part(check))
+    fitter = TermFitter(Split(training), Split(validation))
     fitter.fit(name for name, family in FAMILIES.items() if not family.others)
     advance(0.15)
-    parts, dice = (fitter.training, fitter.check), Dice(seed, device)
-    weights = add_network(parts, steps, stop_early, dice, lambda: advance(0.45 / steps))
-    # A user's own pairs would fill their table before most users had any.
+    splits, generator = (fitter.training, fitter.validation), TensorGenerator(seed, device)
+    weights = add_network(splits, steps, stop_early, generator, lambda: advance(0.45 / steps))
+    # Per-user pairwise terms are left out: their table would be full before most users had any.
     fitter.fit(name for name, family in FAMILIES.items() if not (family.others and family.personal))
     advance(0.4)
     for name, terms in fitter.finished().items():
@@ -55,25 +56,24 @@ def fit_context_model(
 
 
 def add_network(
-    parts: tuple[Part, Part],
+    splits: tuple[Split, Split],
     steps: int,
     stop_early: bool,
-    dice: Dice,
+    generator: TensorGenerator,
     advance: Callable[[], object] = float,
     features: Array | None = None,
 ) -> dict[str, Array]:
-    """Fit it to what the first part's logits leave. Its "out" is 0 unless it helps on the second.
+    """Fit the network on top of the logits of the (training, validation) splits, and add it.
 
-    It reads `features` in place of embeddings of its own, where there are any.
+    Unless it significantly lowers the validation loss, its "out" weights are set to 0. It reads the
+    (n, d) item `features`, if there are any, instead of learning item embeddings.
     """
-    logs, check = parts[0].logs, parts[1]
-    given = (
-        {} if features is None else {"items": torch.tensor(features, device=dice.generator.device)}
-    )
+    logs, validation = splits[0].logs, splits[1]
+    given = {} if features is None else {"items": torch.tensor(features, device=generator.device)}
     slates, users, clicks, offsets = (
-        torch.tensor(np.concatenate(column), device=dice.generator.device)
+        torch.tensor(np.concatenate(column), device=generator.device)
         for column in zip(
-            *((p.logs.slates, p.logs.users, p.logs.clicks, p.logits) for p in parts), strict=True
+            *((p.logs.slates, p.logs.users, p.logs.clicks, p.logits) for p in splits), strict=True
         )
     )
     rows = torch.arange(len(slates), device=slates.device)
@@ -94,26 +94,26 @@ def add_network(
     counts = {name: torch.bincount(own[: len(logs)].flatten()) for name, own in ids.items()}
 
     def squares(name: str, table: Tensor, rows: Tensor) -> Tensor:
-        """The sum over a table. Of a large one, the batch's rows stand for all."""
+        """A table's squared norm. For a large table, an unbiased estimate from the batch."""
         if not is_large(table):
             return table.square().sum()
         own = ids[name][rows]
         return (rows_of(table, own).square().sum(-1) / counts[name][own]).sum() * len(logs) / batch
 
     def batch_loss(weights: Weights) -> Tensor:
-        rows = dice.integers(len(logs), batch)
+        rows = generator.integers(len(logs), batch)
         total = sum(squares(name, weights[name], rows) for name in ids if name in weights)
         prior = _PRECISION / 2 * total / logs.slates.size
         return loss(weights, rows) + prior
 
     best = best_weights(
-        _first_weights(logs, dice, features),
+        _initial_weights(logs, generator, features),
         batch_loss,
         lambda weights: loss(weights, rows[len(logs) :]),
         steps=steps,
         rate=_LEARNING_RATE,
-        steps_a_pass=len(logs) / batch,
-        checks=min(steps // 50 + 1, 30),
+        steps_per_epoch=len(logs) / batch,
+        evaluations=min(steps // 50 + 1, 30),
         advance=advance,
         stop_early=stop_early,
     )
@@ -121,26 +121,29 @@ def add_network(
         torch.cat([logits(best, block) for block in torch.split(own, _BLOCK // logs.slate_size)])
         for own in rows.tensor_split([len(logs)])
     ]
-    if clearly_positive(check.gains(changes[1].numpy(force=True)), check.logs):
-        for part, change in zip(parts, changes, strict=True):
-            part.logits += change.numpy(force=True)
+    if clearly_positive(validation.gains(changes[1].numpy(force=True)), validation.logs):
+        for split, change in zip(splits, changes, strict=True):
+            split.logits += change.numpy(force=True)
     else:
         best["out"] = torch.zeros_like(best["out"])
     return {name: array.numpy(force=True) for name, array in (best | given).items()}
 
 
-def _first_weights(logs: Logs, dice: Dice, features: Array | None) -> Weights:
+def _initial_weights(logs: Logs, generator: TensorGenerator, features: Array | None) -> Weights:
     def layer(width: int = DIMENSIONS) -> Tensor:
-        return dice.normals(width, HIDDEN) / math.sqrt(width)
+        return generator.normals(width, HIDDEN) / math.sqrt(width)
 
     width = DIMENSIONS if features is None else features.shape[1]
-    weights = {"items": 0.1 * dice.normals(logs.n_items, width)} if features is None else {}
+    weights = {"items": 0.1 * generator.normals(logs.n_items, width)} if features is None else {}
     weights |= {
         "from_item": layer(width),
         "from_slate": layer(width),
-        "positions": 0.1 * dice.normals(logs.slate_size, HIDDEN),
-        "out": 0.1 * dice.normals(HIDDEN),
+        "positions": 0.1 * generator.normals(logs.slate_size, HIDDEN),
+        "out": 0.1 * generator.normals(HIDDEN),
     }
     if logs.n_users > 1:
-        weights |= {"users": 0.1 * dice.normals(logs.n_users, DIMENSIONS), "from_user": layer()}
+        weights |= {
+            "users": 0.1 * generator.normals(logs.n_users, DIMENSIONS),
+            "from_user": layer(),
+        }
     return weights

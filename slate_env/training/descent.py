@@ -1,8 +1,7 @@
-"""The one gradient-descent loop, for response models and agents alike."""
+"""The gradient-descent loop that response models and agents share."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import torch
@@ -13,7 +12,7 @@ from torch.optim.adam import adam
 Losses: TypeAlias = dict[str, Tensor]
 Weights: TypeAlias = dict[str, Tensor]
 _LARGE_TABLE = 100_000  # rows
-_PATIENCE = 10  # passes over the logs with no better held-out loss
+_PATIENCE = 10  # epochs with no better validation loss
 _ADAM: dict[str, Any] = {
     "beta2": 0.999,
     "eps": 1e-8,
@@ -24,19 +23,6 @@ _ADAM: dict[str, Any] = {
 }
 
 
-class Dice:
-    """Random tensors on a device, from a generator of their own."""
-
-    def __init__(self, seed: int, device: str) -> None:
-        self.generator = torch.Generator(device).manual_seed(seed)
-
-    def integers(self, count: int, *shape: int) -> Tensor:
-        return torch.randint(count, shape, generator=self.generator, device=self.generator.device)
-
-    def normals(self, *shape: int) -> Tensor:
-        return torch.randn(shape, generator=self.generator, device=self.generator.device)
-
-
 def descend(
     parameters: Iterable[Tensor],
     batch_losses: Callable[[Tensor], Losses],
@@ -45,8 +31,8 @@ def descend(
 ) -> Iterator[tuple[int, Losses]]:
     """Run Adam, and yield the step's number (from 1) and its losses after each update.
 
-    `batch_losses` draws its own batch. It is given the share of training that is done,
-    for schedules. The learning rate holds for the first half, and then falls linearly to 0.
+    `batch_losses` draws its own batch. It is given the fraction of training that is done, for
+    schedules. The learning rate is constant for the first half, and then decays linearly to 0.
     """
     weights = list(parameters)
     means, squares = ([torch.zeros_like(w) for w in weights] for _ in range(2))
@@ -63,10 +49,10 @@ def descend(
 
 
 def _update(tensors: list[tuple[Tensor, ...]], rate: Tensor) -> None:
-    """Adam on each weight, gradient, mean, square and count.
+    """One Adam step on each (weight, gradient, first moment, second moment, step count).
 
-    A sparse gradient moves only its own rows. They go without momentum, and so at once as far as
-    momentum would take them over the next steps.
+    A sparse gradient updates only its own rows, and without momentum, so they move at once as far
+    as momentum would take them over the following steps.
     """
 
     def step(groups: list[tuple[Tensor, ...]], momentum: float) -> None:
@@ -95,41 +81,33 @@ def is_large(table: Tensor) -> bool:
 
 
 def rows_of(table: Tensor, ids: Tensor) -> Tensor:
-    """Embeddings. A large table gets a sparse gradient, so that a step does not grow with it."""
+    """(..., d) embeddings of ids. A large table's gradient is sparse, to keep steps cheap."""
     return torch.nn.functional.embedding(ids, table, sparse=is_large(table))
 
 
 def best_weights(
-    first: Weights,
+    initial: Weights,
     batch_loss: Callable[[Weights], Tensor],
-    held_out_loss: Callable[[Weights], Tensor],
+    validation_loss: Callable[[Weights], Tensor],
     *,
     steps: int,
     rate: float,
-    steps_a_pass: float,
-    checks: int,
+    steps_per_epoch: float,
+    evaluations: int,
     advance: Callable[[], object],
     stop_early: bool = True,
 ) -> Weights:
-    """Descend, and return the weights whose held-out loss was lowest when it was checked."""
-    best, best_step, best_loss = first, 0, float(held_out_loss(first))
-    weights = {name: w.clone().requires_grad_() for name, w in first.items()}
+    """Train with early stopping, and return the weights with the lowest validation loss."""
+    best, best_step, best_loss = initial, 0, float(validation_loss(initial))
+    weights = {name: w.clone().requires_grad_() for name, w in initial.items()}
     for step, _ in descend(weights.values(), lambda _: {"loss": batch_loss(weights)}, steps, rate):
         advance()
-        # Small logs overfit within a few passes, so they are checked every other pass.
-        if (steps - step) % math.ceil(min(steps / checks, 2 * steps_a_pass)):
+        # Small logs overfit within a few epochs, so they are evaluated every other epoch.
+        if (steps - step) % math.ceil(min(steps / evaluations, 2 * steps_per_epoch)):
             continue
         now = {name: w.detach().clone() for name, w in weights.items()}
-        if (now_loss := float(held_out_loss(now))) < best_loss:
+        if (now_loss := float(validation_loss(now))) < best_loss:
             best, best_step, best_loss = now, step, now_loss
-        elif stop_early and step - best_step > max(_PATIENCE * steps_a_pass, 200):
+        elif stop_early and step - best_step > max(_PATIENCE * steps_per_epoch, 200):
             break
     return best
-
-
-@contextmanager
-def seeded_layers(seed: int) -> Iterator[None]:
-    """Layers draw their first weights from PyTorch's global generator. Seed it, then restore it."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        yield

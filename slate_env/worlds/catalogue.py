@@ -15,9 +15,9 @@ from slate_env.search.retrieval import Retrieval, directions
 MAX_DIMENSIONS = 4096
 MAX_TOPICS = 1024
 MAX_NUMBERS = 500_000_000  # n_items × dimensions
-_SPREAD = 0.5  # the length of an item's step away from its topic's centre, about
-_CLUSTERED = 20_000  # items that the topics of given embeddings are found on, at most
-_ROUNDS = 20
+_SPREAD = 0.5  # roughly the distance of an item from its topic's centre
+_KMEANS_SAMPLE = 20_000  # items, at most
+_KMEANS_ROUNDS = 20
 _BLOCK = 2**16  # numbers at a time
 
 
@@ -34,7 +34,7 @@ def noise(streams: random.Streams, width: int) -> Floats:
 
 
 def generated(n_items: int, n_topics: int, dimensions: int, seed: int) -> Catalogue:
-    """Item i is in topic i mod n_topics."""
+    """Random items around random topic centres. Item i is in topic i mod n_topics."""
     whole_number("dimensions", dimensions, 1, MAX_DIMENSIONS)
     whole_number("n_items × dimensions", n_items * dimensions, 1, MAX_NUMBERS)
     centres = directions(noise(random.for_purpose(seed, "topics", n_topics), dimensions))
@@ -48,14 +48,14 @@ def generated(n_items: int, n_topics: int, dimensions: int, seed: int) -> Catalo
 
 
 def built_on(embeddings: ArrayLike, n_topics: int, seed: int) -> Catalogue:
-    """The topics are clusters of the embeddings' directions, by spherical k-means."""
+    """A catalogue on (n, d) embeddings, whose topics are found by spherical k-means."""
     items = _checked(embeddings)
-    sample = items[np.argsort(random.for_purpose(seed, "sample", len(items)))[:_CLUSTERED]]
-    centres, closeness = np.empty((n_topics, items.shape[1])), np.full(len(sample), -np.inf)
-    for centre in centres:  # each starts at the item that is furthest from those before
-        centre[:] = sample[closeness.argmin()]
-        closeness = np.maximum(closeness, sample @ centre)
-    for _ in range(_ROUNDS):
+    sample = items[np.argsort(random.for_purpose(seed, "sample", len(items)))[:_KMEANS_SAMPLE]]
+    centres, similarity = np.empty((n_topics, items.shape[1])), np.full(len(sample), -np.inf)
+    for centre in centres:  # farthest-first initialisation
+        centre[:] = sample[similarity.argmin()]
+        similarity = np.maximum(similarity, sample @ centre)
+    for _ in range(_KMEANS_ROUNDS):
         sums = 1e-9 * centres  # which keeps an empty topic where it is
         np.add.at(sums, _nearest(centres, sample), sample)
         centres = directions(sums)
@@ -67,12 +67,12 @@ def _nearest(centres: Array, items: Array) -> Ids:
 
 
 def _with_quality(blocks: Iterable[Array], topics: Ids, centres: Array, seed: int) -> Catalogue:
-    """Half of it follows a hidden direction of the embeddings, and half is the item's own."""
-    n, taste = len(topics), noise(random.for_purpose(seed, "taste"), centres.shape[1])
-    parts = ((block.astype(np.float32), (block * taste).sum(axis=1)) for block in blocks)
+    """Add qualities: the ranks of a hidden linear score plus noise of the same variance."""
+    n, direction = len(topics), noise(random.for_purpose(seed, "taste"), centres.shape[1])
+    parts = ((block.astype(np.float32), (block * direction).sum(axis=1)) for block in blocks)
     items, along = map(np.concatenate, zip(*parts, strict=True))
-    own = noise(random.for_purpose(seed, "quality", n), 1)[:, 0]
-    ranks = np.argsort(np.argsort(along / (along.std() or 1) + own, kind="stable"))
+    idiosyncratic = noise(random.for_purpose(seed, "quality", n), 1)[:, 0]
+    ranks = np.argsort(np.argsort(along / (along.std() or 1) + idiosyncratic, kind="stable"))
     return Catalogue(items, topics, centres, (2 * ranks + 1) / n - 1)
 
 

@@ -1,4 +1,4 @@
-"""The paper's stand-in for its simulator: the response model, fitted to the simulator's clicks."""
+"""The simulator distilled into a response model, as in the List-CVAE paper."""
 
 from pathlib import Path
 
@@ -14,12 +14,15 @@ from slate_env.worlds.interaction import InteractionWorld, PersonalWorld
 # For the default arguments: what `_fit` gave on an AMD Zen 3 with PyTorch 2.13.0. It never changes.
 _SHIPPED = {(100, 10, 1, 0): Path(__file__).with_name("distilled.safetensors")}
 _SLATES = 1_000_000
-_MOST_USERS = 100_000  # who get ten of those slates each
+_MAX_USERS = 100_000  # who get ten of those slates each
 
 
 def distilled(n_items: int, slate_size: int, n_users: int, world_seed: int) -> ResponseModel:
-    """Of `SlateSim-v0`, or with users of `SlateSimPersonal-v0`. Only a fit needs PyTorch."""
-    if whole_number("with no model, n_users", n_users, 1, _MOST_USERS) == 1:
+    """A response model of `SlateSim-v0`, or of `SlateSimPersonal-v0` if there are several users.
+
+    It is shipped, cached or fitted on the spot. Only fitting needs PyTorch.
+    """
+    if whole_number("with no model, n_users", n_users, 1, _MAX_USERS) == 1:
         world = InteractionWorld(n_items, slate_size, world_seed=world_seed)
     else:
         world = PersonalWorld(n_items, slate_size, world_seed=world_seed, n_users=n_users)

@@ -37,7 +37,7 @@ class InteractionWorld(OneStepWorld):
         slate_size: The number of positions.
         mu: The mean of W.
         sigma: The standard deviation of W.
-        repeats: With "ignore", only an item's first place in a slate can be clicked.
+        repeats: With "ignore", only an item's first position in a slate can be clicked.
         world_seed: Fixes A and W.
     """
 
@@ -83,7 +83,7 @@ class InteractionWorld(OneStepWorld):
         return self.mu + self.sigma * normals.reshape(i.shape)
 
     def optimum(self) -> Optimum:
-        """Enumerate where that is cheap; else widen a beam until every position is a sure click."""
+        """Exhaustive search if that is cheap; else wider beams until every click is certain."""
         n, k = self.n_items, self.slate_size
         enumerable = n**k <= _ENUMERATION_LIMIT
         wider = [w for w in (16, 256, 4096) if w * n * k * k <= 2 * _SEARCH_LIMIT]
@@ -113,7 +113,7 @@ class InteractionWorld(OneStepWorld):
 
 
 class PersonalWorld(InteractionWorld):
-    """`SlateSimPersonal-v0`: user u answers a slate as `SlateSim-v0` answers π_u of its items.
+    """`SlateSimPersonal-v0`: `SlateSim-v0`, with the items permuted by π_u for each user u.
 
     Spaces:
         The action is `MultiDiscrete([n_items] * slate_size)`. The observation is the user's id,
@@ -146,7 +146,7 @@ class PersonalWorld(InteractionWorld):
         self._permutations = Permutations(n_users, self.n_items, key)
 
     def permutation(self, user: int) -> Ids:
-        """π_u, of shape (n,): the user answers item d as the base world answers π_u[d]."""
+        """π_u, of shape (n,): for this user, item d behaves as the base world's item π_u[d]."""
         users = np.array([whole_number("user", user, 0, self.n_users - 1)])
         return self._permutations.apply(np.arange(self.n_items)[None], users).ravel()
 

@@ -1,4 +1,4 @@
-"""A world that answers as a fitted response model does."""
+"""A world whose clicks come from a fitted response model."""
 
 import functools
 
@@ -10,20 +10,21 @@ from slate_env.numerics.arrays import Array, Bools, Floats, Ids
 from slate_env.numerics.checks import whole_number
 from slate_env.numerics.counting import repeated
 from slate_env.response.model import ResponseModel
-from slate_env.search.ascent import Value, ascend, best_of_all, trials
+from slate_env.search.ascent import Value, coordinate_ascent, replacement_values
+from slate_env.search.beam import exhaustive_search
 from slate_env.storage.files import PathLike
 from slate_env.streams import Streams
 from slate_env.worlds.distilled import distilled
 
 _LARGEST_DISTILLED = 1000  # items; a million slates say too little about more
-_BLOCK_FLOATS = 2**16  # in one layer at a time
+_BLOCK_FLOATS = 2**16  # activations of one layer at a time
 _ENUMERATION_LIMIT = 200_000  # slates, over all users
 _SEARCH_BUDGET = 200_000  # slates in one sweep from every start, over all users
-_PARENTS = 16  # for each position, whose descendants the search tries
+_PARENTS = 16  # original items for each position, whose descendants the search tries
 
 
 class ResponseWorld(OneStepWorld):
-    """`SlateResponse-v0`: users answer as a model that was fitted to logs does.
+    """`SlateResponse-v0`: clicks are drawn from a response model that was fitted to logs.
 
     Spaces:
         The action is `MultiDiscrete([n_items] * slate_size)`. The observation is the user's id.
@@ -42,7 +43,7 @@ class ResponseWorld(OneStepWorld):
             With no model, the simulator gets this many items (100 by default), and is grown from
             1,000.
         slate_size, n_users: With no model, the simulator's: 10 and 1 by default.
-        repeats: With "ignore", only an item's first place in a slate can be clicked. That is
+        repeats: With "ignore", only an item's first position in a slate can be clicked. That is
             the default where the model's logs held no repeats.
         world_seed: Fixes the new items, and with no model the simulator.
     """
@@ -84,7 +85,7 @@ class ResponseWorld(OneStepWorld):
         return self.optimum_for(self._all_users())
 
     def optimum_for(self, users: Ids) -> Optimum:
-        """For some users only. Enumerate where that is cheap; else climb from random slates."""
+        """The optimum for the (B,) `users`: exhaustive if that is cheap, else coordinate ascent."""
         k, everything = self.slate_size, np.arange(self.n_items)
         sets = [self.candidates[user] if self.candidates else everything for user in users]
         exact = k == 1 or sum(len(items) ** k for items in sets) <= _ENUMERATION_LIMIT
@@ -92,43 +93,47 @@ class ResponseWorld(OneStepWorld):
         for slate, user, items in zip(slates, users, sets, strict=True):
             value = functools.partial(self.expected_reward, users=user)
             slate[:] = (
-                best_of_all(value, items, k) if exact else self._climb(value, items, len(sets))
+                exhaustive_search(value, items, k)
+                if exact
+                else self._local_optimum(value, items, len(sets))
             )
         return Optimum(slates, self.expected_reward(slates, users), exact)
 
-    def _climb(self, value: Value, items: Ids, n_searches: int) -> Ids:
-        """Among the originals, and then among the descendants of those that came near the peak."""
-        k, exchange = self.slate_size, self.repeats == "ignore"
+    def _local_optimum(self, value: Value, items: Ids, n_searches: int) -> Ids:
+        """Search the original items, and then the descendants of the best of them."""
+        k, swap = self.slate_size, self.repeats == "ignore"
         originals = items[: np.searchsorted(items, self._n_originals)]
         n_starts = min(max(_SEARCH_BUDGET // (len(originals) * k * n_searches), 1), 16)
         starts = random.integers(random.for_purpose(0, "starts", n_starts), len(originals), k)
-        peak = ascend(value, originals, originals[starts], exchange)
+        best = coordinate_ascent(value, originals, originals[starts], swap)
         if len(originals) == len(items):
-            return peak
-        values = np.concatenate([trials(value, originals, peak[None], i, False) for i in range(k)])
+            return best
+        values = np.concatenate(
+            [replacement_values(value, originals, best[None], i, False) for i in range(k)]
+        )
         near = originals[np.argsort(-values, axis=1)[:, :_PARENTS]]
-        descendants = items[np.isin(items % self._n_originals, np.append(near, peak))]
+        descendants = items[np.isin(items % self._n_originals, np.append(near, best))]
         descendants = descendants[: _SEARCH_BUDGET // 2]  # with few originals, they are very many
-        return ascend(value, descendants, peak[None], exchange)
+        return coordinate_ascent(value, descendants, best[None], swap)
 
     def _click_probs(self, slates: Ids, users: Ids) -> Floats:
-        chances = np.empty(slates.shape)
+        probs = np.empty(slates.shape)
         for rows in self._blocks(len(slates)):
-            chances[rows] = self.model.click_probs(slates[rows], users[rows])
-        return self._silence(chances, slates, users)
+            probs[rows] = self.model.click_probs(slates[rows], users[rows])
+        return self._masked(probs, slates, users)
 
     def _step(self, states: Array, slates: Ids, streams: Streams) -> Step:
         clicks: Bools = np.empty(slates.shape, np.bool_)
         for rows in self._blocks(len(slates)):
             clicks[rows] = self.model.draw_clicks(slates[rows], states[rows], streams[rows])
-        clicks = self._silence(clicks, slates, states)
+        clicks = self._masked(clicks, slates, states)
         return clicks, clicks.sum(axis=1, dtype=np.float64), states, True, False
 
     def _blocks(self, count: int) -> list[slice]:
         return [slice(start, start + self._block) for start in range(0, count, self._block)]
 
-    def _silence(self, responses: Array, slates: Ids, users: Ids) -> Array:
-        """What the model's logs could not show gets no response."""
+    def _masked(self, responses: Array, slates: Ids, users: Ids) -> Array:
+        """Zero the responses to ignored repeats, and to items outside a user's candidates."""
         if self.repeats == "ignore":
             responses *= ~repeated(slates)
         if self.candidates:

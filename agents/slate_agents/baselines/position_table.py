@@ -12,7 +12,7 @@ from slate_env.numerics.arrays import Bools, Floats, Ids
 from slate_env.numerics.checks import real_number
 from slate_env.numerics.counting import groups, renumber
 from slate_env.response import table
-from slate_env.search.greedy import in_turn
+from slate_env.search.greedy import greedy_slates
 from slate_env.search.retrieval import top_k
 
 
@@ -25,7 +25,7 @@ class PositionTable(Agent):
 
     @dataclass(frozen=True)
     class Settings:
-        # The weight of the prior, in impressions, for a cell's rate and for an item's lift.
+        # The prior's pseudo-counts, in impressions, for a cell's rate and for an item's lift.
         cell_prior: float = tunable(25.0, 0.1, 300.0, log=True)
         item_prior: float = tunable(300.0, 0.1, 300.0, log=True)
 
@@ -49,10 +49,10 @@ class PositionTable(Agent):
         if logs.n_users == 1 and not candidates:
             return
 
-        favourites, rows_of = np.unique(top_k(pooled.T, k)), dict(groups(logs.users))
+        top_items, rows_of = np.unique(top_k(pooled.T, k)), dict(groups(logs.users))
         for user in range(logs.n_users) if candidates else rows_of:
             rows = rows_of.get(user, spare[:0])
-            others = np.searchsorted(items, candidates[user]) if candidates else favourites
+            others = np.searchsorted(items, candidates[user]) if candidates else top_items
             own, numbers = renumber(np.append(slates[rows], others), len(items))
             shown = numbers[: -len(others)].reshape(-1, k)
             rates = self._rates(shown, logs.clicks[rows], pooled[own])
@@ -71,5 +71,6 @@ class PositionTable(Agent):
 
     def _best(self, rates: Floats) -> Ids:
         k, repeats = self.problem.slate_size, self.problem.repeats
-        slate: Ids = in_turn(lambda above: rates[None, :, above.shape[1]].copy(), 1, k, repeats)[0]
+        slates = greedy_slates(lambda above: rates[None, :, above.shape[1]].copy(), 1, k, repeats)
+        slate: Ids = slates[0]
         return slate

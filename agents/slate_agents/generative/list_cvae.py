@@ -1,4 +1,4 @@
-"""List-CVAE (Jiang et al., 2019, section 3.3): learn p(slate | response), ask for all clicks."""
+"""List-CVAE (Jiang et al., 2019, section 3.3): p(slate | response), sampled for all clicks."""
 
 import functools
 from dataclasses import dataclass
@@ -17,7 +17,8 @@ from slate_env.logs.logs import Logs
 from slate_env.numerics.arrays import Ids
 from slate_env.numerics.checks import one_of, real_number, whole_number
 from slate_env.search.retrieval import Retrieval
-from slate_env.training.descent import Dice, Losses
+from slate_env.training.descent import Losses
+from slate_env.training.generator import TensorGenerator
 
 _BLOCK = 2048  # slates decoded at a time
 
@@ -98,19 +99,19 @@ class ListCVAE(NeuralAgent):
         rise = (done / settings.warmup).clamp(max=1) if settings.warmup else torch.ones_like(done)
         return settings.beta * (settings.beta_start + (1 - settings.beta_start) * rise)
 
-    def objective(self, logs: Logs, dice: Dice) -> Objective:
+    def objective(self, logs: Logs, generator: TensorGenerator) -> Objective:
         slates, clicks, users = map(self.tensor, (logs.slates, logs.clicks, logs.users))
         batch, latent = self.settings.batch_size, self.settings.latent
 
         def losses(done: Tensor) -> Losses:
-            rows = dice.integers(len(logs), batch)
+            rows = generator.integers(len(logs), batch)
             shown = embedding(slates.index_select(0, rows), self.items)
             c = self.condition(clicks.index_select(0, rows), users.index_select(0, rows))
             mean, log_std = self.network["encoder"](torch.cat([shown.flatten(1), c], 1)).chunk(2, 1)
-            z = mean + log_std.exp() * dice.normals(batch, latent)
+            z = mean + log_std.exp() * generator.normals(batch, latent)
             # Both terms are summed within a slate and averaged over the batch, so that β means
             # the same at any batch size.
-            reconstruction = self._cross_entropy(self.decode(z, c), shown, dice).sum() / batch
+            reconstruction = self._cross_entropy(self.decode(z, c), shown, generator).sum() / batch
             kl = gaussian_kl(mean, log_std, *self.prior(c)).sum() / batch
             loss = self.beta(done) * kl + reconstruction
             return {"loss": loss, "kl": kl, "reconstruction": reconstruction}
@@ -126,7 +127,7 @@ class ListCVAE(NeuralAgent):
         return slates
 
     def generate(self, noise: Tensor, users: Tensor) -> Ids:
-        """The slates for the ideal response, at z = the prior's mean + `noise` deviations."""
+        """(B, k) slates for the ideal response, at z = prior mean + (B, latent) `noise` × std."""
         c = self.condition(
             noise.new_ones(len(users), self.problem.slate_size, dtype=torch.bool), users
         )
@@ -135,13 +136,13 @@ class ListCVAE(NeuralAgent):
         candidates, repeats = self.problem.candidates, self.problem.repeats
         return self.retrieval.slates_among(candidates, users.numpy(force=True), vectors, repeats)
 
-    def _cross_entropy(self, vectors: Tensor, shown: Tensor, dice: Dice) -> Tensor:
+    def _cross_entropy(self, vectors: Tensor, shown: Tensor, generator: TensorGenerator) -> Tensor:
         """The (B, k) losses of the k softmaxes. A batch shares its negatives."""
         true = (vectors * shown).sum(dim=2)
         n_items, logits = self.problem.n_items, self.settings.logits
         if n_items <= logits:
             return log_partition(vectors, self.items) - true
-        negatives = embedding(dice.integers(n_items, logits - 1), self.items)
+        negatives = embedding(generator.integers(n_items, logits - 1), self.items)
         return torch.logaddexp(true, log_partition(vectors, negatives)) - true
 
 

@@ -1,4 +1,4 @@
-"""The plain network that most agents are built of."""
+"""The multilayer perceptron that most agents are built from."""
 
 import itertools
 
@@ -14,7 +14,7 @@ class MLP(nn.Sequential):
         self._weights = [(layer.weight, layer.bias) for layer, _ in layers]
 
     def forward(self, x: Tensor) -> Tensor:
-        """Without calling the layers, which for networks this small is a good part of the time."""
+        """Bypasses the layers' `__call__`, whose overhead matters in networks this small."""
         for weight, bias in self._weights[:-1]:
             x = nn.functional.linear(x, weight, bias).relu_()
         return nn.functional.linear(x, *self._weights[-1])

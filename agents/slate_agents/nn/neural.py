@@ -18,9 +18,10 @@ from slate_env.numerics.arrays import Ids
 from slate_env.numerics.checks import real_number, whole_number
 from slate_env.response.model import ResponseModel
 from slate_env.response.paper import ITEM_DIMENSIONS, USER_DIMENSIONS
-from slate_env.training.descent import Dice, Losses, descend, seeded_layers
+from slate_env.training.descent import Losses, descend
+from slate_env.training.generator import TensorGenerator, seeded_layers
 
-# From the share of training that is done to the losses of a fresh batch.
+# From the fraction of training that is done to the losses of a fresh batch.
 Objective = Callable[[Tensor], Losses]
 _LARGE_LOGS = 300_000
 
@@ -43,14 +44,14 @@ class NeuralSettings:
         real_number("learning_rate", self.learning_rate, 0)
 
     def steps_for(self, n_slates: int) -> int:
-        return _stretch(n_slates) * self.steps
+        return _step_factor(n_slates) * self.steps
 
 
 @dataclass(frozen=True)
 class WholeSlateSettings(NeuralSettings):
-    """A network that reads whole slates can learn small logs by heart, so it stops sooner."""
+    """A network that reads whole slates can memorise small logs, so its epochs are capped."""
 
-    passes: float = 10.0  # over the logs, at most; but 200 steps are always allowed
+    passes: float = 10.0  # epochs, at most; but 200 steps are always allowed
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -76,12 +77,12 @@ class NeuralAgent(Agent):
         """The untrained network."""
 
     @abstractmethod
-    def objective(self, logs: Logs, dice: Dice) -> Objective:
-        """Put what training needs on the device, and return the loss to descend."""
+    def objective(self, logs: Logs, generator: TensorGenerator) -> Objective:
+        """Move the training data to the device, and return the loss to minimise."""
 
     @abstractmethod
     def slates_for(self, users: Ids) -> Ids:
-        """`act`, for checked users and without gradients."""
+        """(B, k) slates for (B,) users whose ids are checked. It runs without gradients."""
 
     @property
     def item_width(self) -> int:
@@ -99,8 +100,9 @@ class NeuralAgent(Agent):
     def fit(self, logs: Logs) -> None:
         logs, settings = self.problem.conform(logs), self.settings
         self._embed(logs)
-        dice, steps = Dice(fresh_seed(self.rng, 63), self.device), settings.steps_for(len(logs))
-        objective, parameters = self.objective(logs, dice), self.network.parameters()
+        generator = TensorGenerator(fresh_seed(self.rng, 63), self.device)
+        steps = settings.steps_for(len(logs))
+        objective, parameters = self.objective(logs, generator), self.network.parameters()
         for step, losses in descend(parameters, objective, steps, settings.learning_rate):
             self.progress(step, steps, **losses)
         if not all(weights.isfinite().all() for weights in self.network.parameters()):
@@ -120,12 +122,13 @@ class NeuralAgent(Agent):
         if self.problem.item_features is not None:
             tables = from_features(self.problem.item_features, logs, self.rng)
         else:
-            model = borrow_model(self, logs, _stretch(len(logs)) * self.settings.embedding_steps)
+            steps = _step_factor(len(logs)) * self.settings.embedding_steps
+            model = borrow_model(self, logs, steps)
             self.response_model = model if model.slate_size == logs.slate_size else None
             tables = model.weights
         self.items = self.tensor(tables["items"])
         self.users = self.tensor(tables.get("users", np.empty((1, 0), np.float32)))
 
 
-def _stretch(n_slates: int) -> int:
+def _step_factor(n_slates: int) -> int:
     return 2 if n_slates > _LARGE_LOGS else 1

@@ -1,4 +1,4 @@
-"""The log of a softmax's sum over many items, which is most of List-CVAE's arithmetic."""
+"""The log-partition function of a softmax over many items, which dominates List-CVAE's time."""
 
 import math
 
@@ -31,7 +31,7 @@ def log_partition(vectors: Tensor, items: Tensor) -> Tensor:
 
 @reordering_kernel
 def _softmaxes(rows: Array, columns: Array) -> tuple[Array, Array]:
-    """Each row's log-sum and mean column. The width is a multiple of 8."""
+    """Each row's log-sum-exp and softmax-weighted mean column. The width is a multiple of 8."""
     width, n = columns.shape
     values, means = np.empty(len(rows), float32), np.empty_like(rows)
     weights, powers = np.empty(n, float32), np.empty(n, np.int32)

@@ -1,1 +1,1 @@
-"""`planner`: learn a click model with its uncertainty, and search it for the best slate."""
+"""`planner`: fit a Bayesian click model, and search it for the best slate."""

@@ -19,11 +19,11 @@ _HELD_OUT = 0.2
 
 
 class Recommendation(NamedTuple):
-    """In the logs' own ids, or in numbers where they have none."""
+    """A user's slate with its 95% interval, in the logs' ids, or in numbers if they have none."""
 
     user: str | int
     slate: list[Any]
-    estimate: float  # responses to the slate
+    estimate: float  # the slate's expected responses
     ci_low: float
     ci_high: float
 
@@ -36,11 +36,12 @@ def recommend(
     item_features: Array | None = None,
     seed: int = 0,
 ) -> list[Recommendation]:
-    """Search four fifths of the visits for each user's best slate, and value it on the rest.
+    """Choose each user's best slate on four fifths of the visits, and evaluate it on the rest.
 
     Args:
-        logs: Slates of one visit stay on one side.
-        repeats, candidates: Overrule what the logs say of repeats, and of users' short lists.
+        logs: The data. The split keeps the slates of a visit together.
+        repeats, candidates: Override the rule for repeats, and whether each user has a candidate
+            set. By default both are inferred from the logs.
         item_features: (n_items, d), such as embeddings.
         seed: Fixes the split and the search.
     """
@@ -52,7 +53,7 @@ def recommend(
     planner = Planner(problem, seed=seed)
     planner.fit(searched)
     slates = planner.act(users := np.arange(logs.n_users))
-    values = estimate(problem, planner.belief, held_out, slates, planner.rng)
+    values = estimate(problem, planner.posterior, held_out, slates, planner.rng)
     names = (users if logs.user_ids is None else logs.user_ids).tolist()
     items = (slates if logs.item_ids is None else logs.item_ids[slates]).tolist()
     return [
@@ -60,13 +61,13 @@ def recommend(
             name,
             slate,
             float(f"{mean:.3g}"),
-            _outwards(low, ROUND_FLOOR),
-            _outwards(high, ROUND_CEILING),
+            _rounded(low, ROUND_FLOOR),
+            _rounded(high, ROUND_CEILING),
         )
         for name, slate, (mean, low, high) in zip(names, items, values.tolist(), strict=True)
     ]
 
 
-def _outwards(bound: float, rounding: str) -> float:
-    """To two digits. A logistic model never quite reaches a sure click, though a slate can."""
+def _rounded(bound: float, rounding: str) -> float:
+    """Round outwards to two digits, since a slate can reach a sure click and a logit cannot."""
     return float(Context(2, rounding).create_decimal_from_float(bound))

@@ -9,17 +9,17 @@ from slate_env.numerics.checks import real_number, whole_number
 
 @dataclass(frozen=True)
 class PlannerSettings(OnlineSettings):
-    caution: float = tunable(0.2, 0.0, 1.0)  # a term counts as its mean less this × its variance
+    caution: float = tunable(0.2, 0.0, 1.0)  # pessimism: a term is its mean − this × variance
     shortlist: int = 256  # items that the search considers for a position, at most
     sweeps: int = 1000  # of each annealing run over the positions; fewer where users differ
     # From logs.
-    pairs: bool = True  # False leaves out all terms that other items put on a click
+    pairs: bool = True  # False leaves out all interactions between items
     passes: int = 3  # of expectation propagation
     network_steps: int = 1500  # 0 leaves the network out
-    # Online, where there are no logs to choose priors on.
-    optimism: float = tunable(0.27, 0.02, 1.0, log=True)  # takes the place of -caution
-    noise: float = tunable(0.099, 0.01, 0.5, log=True)  # in a draw, as a share of the posterior's
-    own_prior: float = tunable(7.1, 0.5, 50.0, log=True)  # an item's variance at a position
+    # Online, where no validation set can choose the priors.
+    optimism: float = tunable(0.27, 0.02, 1.0, log=True)  # the bonus, in place of −caution
+    noise: float = tunable(0.099, 0.01, 0.5, log=True)  # scales a Thompson sample's deviations
+    own_prior: float = tunable(7.1, 0.5, 50.0, log=True)  # the variance of item × position
     pair_prior: float = tunable(3.6, 0.05, 10.0, log=True)
 
     def __post_init__(self) -> None:

@@ -16,7 +16,8 @@ from slate_bench.speed.cases import Case, batched, context_model, for_sb3, loggi
 from slate_bench.speed.process import in_new_process
 from slate_bench.terminal import say, text_table
 from slate_env.bridges import SB3VecEnv
-from slate_env.training.descent import Dice, descend
+from slate_env.training.descent import descend
+from slate_env.training.generator import TensorGenerator
 from slate_env.training.paper import fit_paper_model
 
 _ROUNDS = 5
@@ -130,7 +131,7 @@ def _training(n_items: int, device: str) -> Case:
     }
     agent = ListCVAE(Problem.from_logs(logs), settings, device=device)
     agent.fit(logs)
-    objective = agent.objective(logs, Dice(0, device))
+    objective = agent.objective(logs, TensorGenerator(0, device))
     steps = descend(agent.network.parameters(), objective, 10**9, 0.001)
     # Reading the last loss waits for a GPU to finish.
     return Case(lambda: [next(steps) for _ in range(50)][-1][1]["loss"].item(), 50)

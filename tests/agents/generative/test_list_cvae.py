@@ -8,7 +8,7 @@ from slate_agents import Problem
 from slate_agents.generative.list_cvae import ListCVAE, gaussian_kl
 from slate_agents.nn.partition import log_partition
 from slate_env import collect_logs, make_world
-from slate_env.training.descent import Dice
+from slate_env.training.generator import TensorGenerator
 
 WORLD = make_world("SlateSim-v0", n_items=30, slate_size=3, sigma=0.2)
 LOGS = collect_logs(WORLD, 20_000)
@@ -23,7 +23,7 @@ def trained(**settings):
 
 
 def test_the_kl_equals_pytorchs():
-    a, b, c, d = Dice(0, "cpu").normals(4, 50)
+    a, b, c, d = TensorGenerator(0, "cpu").normals(4, 50)
     expected = kl_divergence(Normal(a, b.exp()), Normal(c, d.exp()))
     torch.testing.assert_close(gaussian_kl(a, b, c, d), expected)
 
@@ -31,14 +31,15 @@ def test_the_kl_equals_pytorchs():
 @pytest.mark.parametrize("logits", [30, 5])
 @pytest.mark.parametrize("scale", [1, 300])
 def test_the_loss_and_its_gradient_equal_a_plain_softmax(logits, scale):
-    agent, dice = ListCVAE(Problem(30, 3), {"logits": logits}), Dice(0, "cpu")
-    agent.items = normalize(dice.normals(30, 8))
-    vectors, slates = (scale * dice.normals(7, 3, 8)).requires_grad_(), dice.integers(30, 7, 3)
-    ours = agent._cross_entropy(vectors, agent.items[slates], Dice(1, "cpu"))
+    agent, generator = ListCVAE(Problem(30, 3), {"logits": logits}), TensorGenerator(0, "cpu")
+    agent.items = normalize(generator.normals(30, 8))
+    vectors = (scale * generator.normals(7, 3, 8)).requires_grad_()
+    slates = generator.integers(30, 7, 3)
+    ours = agent._cross_entropy(vectors, agent.items[slates], TensorGenerator(1, "cpu"))
 
     scores = vectors @ agent.items.T
     if logits < 30:  # the true item first, then the batch's negatives
-        negatives = Dice(1, "cpu").integers(30, logits - 1)
+        negatives = TensorGenerator(1, "cpu").integers(30, logits - 1)
         scores = torch.cat([scores.gather(2, slates[..., None]), scores[..., negatives]], dim=2)
         slates = torch.zeros_like(slates)
     plain = cross_entropy(scores.transpose(1, 2), slates, reduction="none")
@@ -81,8 +82,9 @@ def test_training_that_diverges_is_an_error():
 
 @pytest.mark.parametrize(("n", "width"), [(1, 1), (37, 11), (1000, 32)])
 def test_the_partition_equals_logsumexp_at_any_width(n, width):
-    dice = Dice(0, "cpu")
-    vectors, items = (3 * dice.normals(5, 2, width)).requires_grad_(), dice.normals(n, width)
+    generator = TensorGenerator(0, "cpu")
+    vectors = (3 * generator.normals(5, 2, width)).requires_grad_()
+    items = generator.normals(n, width)
     ours, plain = log_partition(vectors, items), (vectors @ items.T).logsumexp(2)
     torch.testing.assert_close(ours, plain)
     gradients = (torch.autograd.grad(values.sum(), vectors) for values in (ours, plain))

@@ -11,28 +11,29 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from slate_agents import Problem, agent_class
-from slate_agents.planner.belief import Belief
-from slate_agents.planner.evidence import gather
+from slate_agents.planner.counts import count_clicks
+from slate_agents.planner.posterior import Posterior
 from slate_agents.planner.recommending import recommend
 from slate_agents.planner.search import Search
 from slate_agents.planner.shortlists import Shortlists
 from slate_env import Logs, collect_logs, make_world
 from slate_env.envs.vector import SlateVectorEnv
 from slate_env.numerics.counting import repeated
-from slate_env.response.terms import FAMILIES, Terms
+from slate_env.response.families import FAMILIES
+from slate_env.response.terms import Terms
 
 Planner = agent_class("planner")
 
 
-def belief_over(n, k, priors):
-    return Belief({name: Terms(name, n, k, 1, 10**4) for name in priors}, priors, k)
+def posterior_over(n, k, priors):
+    return Posterior({name: Terms(name, n, k, 1, 10**4) for name in priors}, priors, k)
 
 
-def logs_of(chances, n, k, rows, seed=0, **columns):
+def logs_of(probs, n, k, rows, seed=0, **columns):
     """Slates with no repeat."""
     rng = np.random.default_rng(seed)
     slates = np.argsort(rng.random((rows, n)), axis=1)[:, :k]
-    return Logs(slates, rng.random(slates.shape) < chances(slates), **columns)
+    return Logs(slates, rng.random(slates.shape) < probs(slates), **columns)
 
 
 def fitted(logs, repeats="ignore", **settings):
@@ -48,11 +49,11 @@ def test_one_terms_posterior_is_that_of_numerical_integration(hits, misses):
     weights = np.exp(log_density - log_density.max())
     mean = np.average(grid, weights=weights)
     spread = np.average((grid - mean) ** 2, weights=weights) ** 0.5
-    belief, users = belief_over(1, 1, {"item": 2.0}), np.zeros(hits + misses, np.int64)
+    posterior, users = posterior_over(1, 1, {"item": 2.0}), np.zeros(hits + misses, np.int64)
     clicks = np.arange(len(users))[:, None] < hits
-    belief.absorb(gather(Problem(1, 1), users[:, None].copy(), users, clicks))
-    assert belief.state[0, 0] == pytest.approx(mean, abs=0.25 * spread)
-    assert belief.state[0, 1] ** 0.5 == pytest.approx(spread, rel=0.15)
+    posterior.update(count_clicks(Problem(1, 1), users[:, None].copy(), users, clicks))
+    assert posterior.state[0, 0] == pytest.approx(mean, abs=0.25 * spread)
+    assert posterior.state[0, 1] ** 0.5 == pytest.approx(spread, rel=0.15)
 
 
 def test_passes_end_at_logistic_regression_and_count_no_slate_twice():
@@ -62,10 +63,10 @@ def test_passes_end_at_logistic_regression_and_count_no_slate_twice():
     logs = logs_of(lambda s: expit(effects[s] - np.arange(3)), 30, 3, 3000)
     design = np.c_[np.eye(30)[logs.slates.ravel()], np.tile(np.eye(3), (len(logs), 1))]
     plain = LogisticRegression(C=1, fit_intercept=False).fit(design, logs.clicks.ravel())
-    once, often = (belief_over(30, 3, {"item": 1.0, "position": 1.0}) for _ in range(2))
-    evidence = gather(Problem(30, 3), logs.slates, logs.users, logs.clicks)
-    once.absorb(evidence)
-    often.absorb(evidence, passes=8)
+    once, often = (posterior_over(30, 3, {"item": 1.0, "position": 1.0}) for _ in range(2))
+    counts = count_clicks(Problem(30, 3), logs.slates, logs.users, logs.clicks)
+    once.update(counts)
+    often.update(counts, passes=8)
     found = often.moments(logs.slates, logs.users)[0]
     np.testing.assert_allclose(found.ravel(), plain.decision_function(design), atol=0.08)
     np.testing.assert_allclose(often.state[:30, 1], once.state[:30, 1], rtol=0.4)
@@ -74,13 +75,13 @@ def test_passes_end_at_logistic_regression_and_count_no_slate_twice():
 @given(st.integers(0, 99), st.integers(3, 6), st.integers(1, 3), st.booleans())
 def test_the_search_equals_enumeration(seed, n, k, distinct):
     names = [name for name, family in FAMILIES.items() if not family.personal]
-    belief, rng = belief_over(n, k, dict.fromkeys(names, 1.0)), np.random.default_rng(seed)
-    belief.state[:] = rng.uniform([-1, 0], [1, 0.5], belief.state.shape)
+    posterior, rng = posterior_over(n, k, dict.fromkeys(names, 1.0)), np.random.default_rng(seed)
+    posterior.state[:] = rng.uniform([-1, 0], [1, 0.5], posterior.state.shape)
     problem = Problem(n, k, repeats="ignore" if distinct else "allow")
-    search, lists = Search(problem, belief, 0.3), (np.arange(k)[:, None] + np.arange(n)) % n
+    search, lists = Search(problem, posterior, 0.3), (np.arange(k)[:, None] + np.arange(n)) % n
     slates = np.array(list(itertools.product(range(n), repeat=k)))
     slates = slates[~repeated(slates).any(axis=1)] if distinct else slates
-    means, variances = belief.moments(slates, np.zeros(len(slates), np.int64))
+    means, variances = posterior.moments(slates, np.zeros(len(slates), np.int64))
     values = expit((means - 0.3 * variances) * search._scales(0, lists)).sum(axis=1)
     found = slates.tolist().index(search.best(0, lists, 100, rng).tolist())
     assert values[found] == pytest.approx(values.max(), abs=1e-4)
@@ -88,7 +89,7 @@ def test_the_search_equals_enumeration(seed, n, k, distinct):
 
 def test_only_pairs_of_listed_items_are_kept():
     lists = Shortlists(np.array([0, 1]), np.array([0, 1, 0]), np.arange(8).reshape(2, 2, 2))
-    hidden = lists.hide_others(np.array([[1, 3], [5, 3], [4, 2]]), np.arange(3))
+    hidden = lists.mask_unlisted(np.array([[1, 3], [5, 3], [4, 2]]), np.arange(3))
     assert hidden.tolist() == [[1, 3], [5, -1], [-1, 2]]
 
 
@@ -101,12 +102,12 @@ WORLDS = {
 
 
 @pytest.mark.parametrize("name", WORLDS)
-def test_it_trusts_the_effects_that_a_world_has_and_finds_its_best_slate(name):
-    chances, families = WORLDS[name]
-    agent = fitted(logs_of(chances, 12, 3, 8000))
-    assert agent.belief.terms.keys() - {"position", "item"} == families
+def test_it_selects_the_effects_that_a_world_has_and_finds_its_best_slate(name):
+    probs, families = WORLDS[name]
+    agent = fitted(logs_of(probs, 12, 3, 8000))
+    assert agent.posterior.terms.keys() - {"position", "item"} == families
     everything = np.array(list(itertools.permutations(range(12), 3)))
-    assert chances(agent.act([0])).sum() == pytest.approx(chances(everything).sum(axis=1).max())
+    assert probs(agent.act([0])).sum() == pytest.approx(probs(everything).sum(axis=1).max())
 
 
 def test_pairs_take_it_past_the_table_in_the_simulator():
@@ -147,7 +148,7 @@ def test_it_refuses_to_discard_a_fit():
 
 @pytest.fixture
 def no_network(monkeypatch):
-    monkeypatch.setattr("slate_agents.planner.trust._AMPLE", 0)
+    monkeypatch.setattr("slate_agents.planner.model_selection._AMPLE", 0)
 
 
 def test_an_estimate_of_noise_is_the_base_rate_however_lucky_the_slate_looked(no_network):
@@ -179,7 +180,7 @@ def test_it_imports_no_worlds_code():
         "print([name for name in sys.modules if name.startswith('slate_env.worlds.')])"
     )
     found = subprocess.check_output([sys.executable, "-c", program], text=True)
-    assert found == "['slate_env.core.world']\n"  # the contract, with its limits
+    assert found == "[]\n"
 
 
 @pytest.mark.parametrize(("n", "k"), [(7, 1), (5, 2), (4, 3)])

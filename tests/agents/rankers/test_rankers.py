@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slate_agents import Problem, agent_class
-from slate_agents.rankers import mlp as rankers
+from slate_agents.rankers import mlp, ranker
 from slate_env import Logs, OneStepWorld, collect_logs, make_world
 from slate_env.search.retrieval import top_k
 
@@ -79,12 +79,12 @@ def test_carrying_the_state_equals_rerunning_the_prefix_in_any_block_size(monkey
             slate.append(logits[:, -1].argmax().item())
         expected.append(slate)
     for block in (4, 22, 4096):
-        monkeypatch.setattr(rankers, "_BLOCK", block)
+        monkeypatch.setattr(ranker, "_BLOCK", block)
         assert agent.act([2, 0, 1, 2]).tolist() == [expected[user] for user in (2, 0, 1, 2)]
 
 
 def test_the_pairwise_loss_equals_a_plain_loop():
-    agent = rankers.PairwiseMLP(Problem(9, 3), {"alpha": 0.25, "margin": 0.2})
+    agent = mlp.PairwiseMLP(Problem(9, 3), {"alpha": 0.25, "margin": 0.2})
     p, clicks = np.array([[0.9, 0.5, 0.6], [0.1, 0.2, 0.3]]), np.array([[1, 1, 0], [0, 0, 0]], bool)
     entropy = -np.log(np.where(clicks, p, 1 - p)).mean()
     ranking = (max(0.2 - (0.9 - 0.6), 0) + max(0.2 - (0.5 - 0.6), 0)) / 2
@@ -97,7 +97,7 @@ def test_mean_clicks_equal_a_plain_loop(rows, n_items, by_position):
     rng = np.random.default_rng(rows)
     slates, clicks = rng.integers(3, size=(rows, 2)), rng.integers(2, size=(rows, 2))
     logs = Logs(slates, clicks, users=rng.integers(2, size=rows), n_items=n_items)
-    for (row, position), mean in np.ndenumerate(rankers.mean_clicks(logs, by_position)):
+    for (row, position), mean in np.ndenumerate(ranker.mean_clicks(logs, by_position)):
         alike = (slates == slates[row, position]) & (logs.users == logs.users[row])[:, None]
         alike &= (np.arange(2) == position) | (not by_position)
         assert mean == pytest.approx(clicks[alike].mean())

@@ -11,12 +11,13 @@ import torch
 
 from slate_env import Logs, OneStepWorld, collect_logs, make_world
 from slate_env.core.candidates import Candidates
-from slate_env.fitting.world import _exploit, fit_world
+from slate_env.fitting.exploitation import check_exploitation
+from slate_env.fitting.world import fit_world
 from slate_env.importing.sessions import import_sessions
 from slate_env.importing.slates import import_slates
 from slate_env.logs import limits, splits
 from slate_env.response import context
-from slate_env.response.measures import measure
+from slate_env.response.metrics import click_metrics
 from slate_env.response.model import ResponseModel
 
 QUICK = {"exploit_check": False, "steps": 40}
@@ -116,18 +117,18 @@ def test_the_exploit_check_tells_a_real_best_slate_from_noise():
     assert (real.claimed, real.confirmed) == pytest.approx((best, best), abs=0.15)
 
     logs = collect_logs(truth, 5000)
-    twins = [fit_world(own, **QUICK).model for own in (logs, Logs(logs.slates, ~logs.clicks))]
-    fake = _exploit(twins, logs)  # what one twin likes best, the other likes least
+    models = [fit_world(own, **QUICK).model for own in (logs, Logs(logs.slates, ~logs.clicks))]
+    fake = check_exploitation(models, logs)  # what one model likes best, the other likes least
     assert fake.claimed > 2.5
     assert fake.confirmed == pytest.approx(4 - fake.claimed, abs=0.1)
     assert fake.logged == logs.rewards.mean()
 
 
 def test_measures_equal_their_definitions():
-    chances, clicks = np.array([[0.8, 0.4], [0.4, 0.1]]), np.array([[1, 1], [0, 0]]) > 0
+    probs, clicks = np.array([[0.8, 0.4], [0.4, 0.1]]), np.array([[1, 1], [0, 0]]) > 0
     log_loss = -np.log([0.8, 0.4, 0.6, 0.9]).mean()
-    assert measure(chances, clicks) == pytest.approx((log_loss, 3.5 / 4, 0.5 / 4, 0.85))
-    assert measure(chances, clicks | True).auc is None
+    assert click_metrics(probs, clicks) == pytest.approx((log_loss, 3.5 / 4, 0.5 / 4, 0.85))
+    assert click_metrics(probs, clicks | True).auc is None
 
 
 @pytest.mark.parametrize(
@@ -173,11 +174,11 @@ def test_a_world_answers_nothing_beyond_its_data(searches):
     assert (world.item_ids[7], world.user_ids[3], world.repeats) == ("007", "d", "ignore")
     assert [world.candidates[u].tolist() for u in (0, 3)] == [[*range(6)], [*range(15, 21)]]
     slates = np.tile([5, 5, 9], (20_000, 1))
-    chances, clicks = world.click_probs(slates, users), envs.step(slates)[4]["clicks"]
+    probs, clicks = world.click_probs(slates, users), envs.step(slates)[4]["clicks"]
     for user, live in enumerate([[1, 0, 0], [1, 0, 1], [0, 0, 0], [0, 0, 0]]):
-        assert (chances[users == user] > 0).tolist()[0] == live
+        assert (probs[users == user] > 0).tolist()[0] == live
         assert clicks[users == user].any(axis=0).tolist() == live
-    np.testing.assert_allclose(clicks.mean(axis=0), chances.mean(axis=0), atol=0.01)
+    np.testing.assert_allclose(clicks.mean(axis=0), probs.mean(axis=0), atol=0.01)
 
 
 @pytest.mark.parametrize("n_items", [None, 200])
@@ -244,12 +245,12 @@ def test_the_default_model_beats_the_table_on_real_logs(real_data, tmp_path):
 
 
 def test_small_logs_of_noise_keep_their_own_rate_and_are_not_trusted():
-    rng, ratios, trusted = np.random.default_rng(0), [], 0
+    rng, ratios, significant = np.random.default_rng(0), [], 0
     for _ in range(12):
         logs = Logs(rng.integers(200, size=(400, 5)), rng.random((400, 5)) < 0.05)
         fit = fit_world(logs, steps=2, exploit_check=False)
-        chances = fit.model.click_probs(rng.integers(200, size=(400, 5)), logs.users)
-        ratios.append(chances.mean() / logs.clicks.mean())
-        trusted += fit.beats_position
+        probs = fit.model.click_probs(rng.integers(200, size=(400, 5)), logs.users)
+        ratios.append(probs.mean() / logs.clicks.mean())
+        significant += fit.beats_position
     assert np.mean(ratios) == pytest.approx(1, abs=0.05) and max(ratios) < 1.2
-    assert trusted <= 2
+    assert significant <= 2

@@ -6,7 +6,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from slate_env.response import terms
-from slate_env.response.terms import FAMILIES, Terms
+from slate_env.response.families import FAMILIES
+from slate_env.response.terms import Terms
 
 # For each family: the cells of the item d at position i of slate s, for user u.
 CELLS = {
@@ -36,7 +37,7 @@ def impressions(name, slates, users):
 @pytest.mark.parametrize("name", FAMILIES)
 @given(st.sampled_from([1, 4, 10_000_000]), st.integers(1, 4), st.sampled_from([1, 3, 5000]))
 def test_a_family_equals_a_dict_before_and_after_storing(name, n, k, n_users):
-    assume(FAMILIES[name].can_number(n, k, n_users))
+    assume(FAMILIES[name].has_cell_ids(n, k, n_users))
     rng = np.random.default_rng(k)
     slates = rng.choice([0, n // 3, n // 2, n - 1], (30, k))
     users, amounts = rng.choice([0, n_users - 1], 30), rng.random((15, k), np.float32)
@@ -46,7 +47,7 @@ def test_a_family_equals_a_dict_before_and_after_storing(name, n, k, n_users):
     for place, cell in impressions(name, slates, users):  # the later half has unseen cells
         expected[place] += sums[cell]
 
-    fitted = Terms(name, n, k, n_users, room=15 * k * k).admit(slates[:15], users[:15])
+    fitted = Terms(name, n, k, n_users, capacity=15 * k * k).admit(slates[:15], users[:15])
     fitted.values = fitted.totals(slates[:15], users[:15], amounts, amounts)[:, 0].copy()
     cells, values = fitted.stored()
     for table in (fitted, Terms(name, n, k, n_users, len(cells)).restore(cells, values)):
@@ -56,17 +57,17 @@ def test_a_family_equals_a_dict_before_and_after_storing(name, n, k, n_users):
 
 def test_a_full_table_keeps_the_cells_that_came_first():
     slates, users = 1000 * np.arange(50)[:, None], np.zeros(50, np.int64)
-    table = Terms("item", 10**6, 1, 1, room=8).admit(slates, users)
+    table = Terms("item", 10**6, 1, 1, capacity=8).admit(slates, users)
     table.values = table.totals(slates, users, *np.ones((2, 50, 1), np.float32))[:, 0].copy()
     assert table.stored()[0].tolist() == slates[:8, 0].tolist()
     with pytest.raises(ValueError, match="not of this family"):
-        terms.Terms("item", 10, 1, 1, room=8).restore(np.array([10]), np.ones(1))
+        terms.Terms("item", 10, 1, 1, capacity=8).restore(np.array([10]), np.ones(1))
 
 
 def test_newton_changes_equal_adding_each_priors_step():
     rng, precisions = np.random.default_rng(0), np.float32([0.3, 30])
     slates, users = rng.integers(5, size=(40, 3)), np.zeros(40, np.int64)
-    table = Terms("pair", 5, 3, 1, room=360)
+    table = Terms("pair", 5, 3, 1, capacity=360)
     table.values[:-1] = rng.normal(size=25)
     totals = table.totals(slates, users, *rng.random((2, 40, 3), np.float32))
     changes = table.newton_changes(slates, users, totals, precisions)

@@ -5,11 +5,12 @@ import torch
 from slate_env import Logs
 from slate_env.fitting.world import fit_world
 from slate_env.training import descent
-from slate_env.training.descent import Dice, descend, rows_of
+from slate_env.training.descent import descend, rows_of
+from slate_env.training.generator import TensorGenerator
 
 
 def test_it_equals_pytorchs_adam_under_the_documented_schedule():
-    x, y, start = Dice(0, "cpu").normals(3, 20, 20)
+    x, y, start = TensorGenerator(0, "cpu").normals(3, 20, 20)
     ours, theirs = (start.clone().requires_grad_() for _ in range(2))
 
     def loss(weights):
@@ -46,7 +47,7 @@ def test_a_fit_with_large_tables_finds_tastes_that_only_embeddings_can_hold(kind
     monkeypatch.setattr(descent, "_LARGE_TABLE", 10)
     rng = np.random.default_rng(0)
     slates, users = rng.integers(200, size=(12_000, 2)), rng.integers(200, size=12_000)
-    chances = np.where((slates + users[:, None]) % 2, 0.9, 0.1)
-    logs = Logs(slates, rng.random(slates.shape) < chances, users=users)
+    probs = np.where((slates + users[:, None]) % 2, 0.9, 0.1)
+    logs = Logs(slates, rng.random(slates.shape) < probs, users=users)
     fit = fit_world(logs, kind, steps=400 if kind == "context" else 1200, exploit_check=False)
     assert fit.measures[f"{kind} model"].log_loss < 0.5  # the truth has 0.33, and a coin 0.69

@@ -12,7 +12,7 @@ from scipy import stats
 from slate_env import Logs, collect_logs, make_world
 from slate_env.response.model import ResponseModel
 from slate_env.response.paper import PaperModel
-from slate_env.search.ascent import ascend
+from slate_env.search.ascent import coordinate_ascent
 from slate_env.training.paper import fit_paper_model
 from slate_env.worlds.response import ResponseWorld
 
@@ -25,7 +25,7 @@ def small():
     return world, fit_paper_model(collect_logs(world, 50_000), steps=500)
 
 
-def plain_chances(weights, slate, user):
+def plain_probs(weights, slate, user):
     """Of each response, by its clicks."""
     x = np.concatenate([weights["items"][item] for item in slate]) @ weights["from_items"]
     x = np.maximum(x + weights["users"][user] @ weights["from_user"] + weights["bias_1"], 0)
@@ -40,9 +40,9 @@ def test_click_probs_are_the_softmaxs_marginals():
     slates, users = rng.integers(20, size=(200, 10)), rng.integers(3, size=200)
     probs = world.click_probs(slates, users)
     for row in (0, 100, 199):
-        chances = plain_chances(world.model.weights, slates[row], users[row])
+        responses = plain_probs(world.model.weights, slates[row], users[row])
         assert probs[row] == pytest.approx(
-            sum(np.multiply(r, p) for r, p in chances.items()), abs=1e-5
+            sum(np.multiply(r, p) for r, p in responses.items()), abs=1e-5
         )
 
 
@@ -70,8 +70,8 @@ def test_responses_are_drawn_by_the_softmax(small):
         ResponseWorld(small[1]), 100_000, policy=lambda u: np.tile([0, 1, 2], (len(u), 1))
     )
     counts = np.bincount(logs.clicks[logs.users == 1] @ [1, 2, 4], minlength=8)
-    chances = np.array(list(plain_chances(small[1].weights, [0, 1, 2], 1).values()))
-    assert stats.chisquare(counts, chances * counts.sum()).pvalue > 0.001
+    probs = np.array(list(plain_probs(small[1].weights, [0, 1, 2], 1).values()))
+    assert stats.chisquare(counts, probs * counts.sum()).pvalue > 0.001
 
 
 def test_ignored_repeats_get_no_click(small):
@@ -84,13 +84,15 @@ def test_ignored_repeats_get_no_click(small):
     assert not logs.clicks[logs.slates[:, 0] == logs.slates[:, 1], 1].any()
 
 
-def test_the_optimum_is_enumerated_or_else_a_local_peak(small):
+def test_the_optimum_is_enumerated_or_else_a_local_optimum(small):
     world, every = ResponseWorld(small[1]), list(itertools.product(range(5), repeat=3))
     best = world.optimum()
     assert best.exact
     assert best.rewards == pytest.approx([world.expected_reward(every, u).max() for u in (0, 1)])
-    peak = ascend(lambda s: -abs(s - [4, 0, 7]).sum(1), np.arange(9), np.zeros((1, 3), int), False)
-    assert peak.tolist() == [4, 0, 7]
+    found = coordinate_ascent(
+        lambda s: -abs(s - [4, 0, 7]).sum(1), np.arange(9), np.zeros((1, 3), int), False
+    )
+    assert found.tolist() == [4, 0, 7]
 
 
 def test_a_grown_catalogue_keeps_its_originals_and_adds_near_copies():
