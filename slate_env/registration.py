@@ -1,5 +1,7 @@
 """Gymnasium ids for worlds."""
 
+import importlib
+import pkgutil
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -30,3 +32,24 @@ def register(env_id: str, world: "str | Callable[..., World]") -> None:
 def make_world(env_id: str, **arguments: Any) -> "World":
     """The world behind a registered id, without an environment around it."""
     return build_world(gym.spec(env_id).kwargs["world"], arguments)
+
+
+def world_target(world: "str | Callable[..., World]") -> "str | Callable[..., World]":
+    """What an id was registered with. A class or a "module:Class" name stays as it is."""
+    if not isinstance(world, str):
+        return world
+    module, _, name = world.rpartition(":")
+    if module and not name.isidentifier():  # such as "my_worlds:Fading-v0"
+        importlib.import_module(module)
+    elif module:
+        return world
+    if name not in gym.registry or "world" not in gym.registry[name].kwargs:
+        ids = ", ".join(key for key, spec in gym.registry.items() if "world" in spec.kwargs)
+        raise ValueError(f"{world!r} is not the id of a world: these are {ids}")
+    target: str | Callable[..., World] = gym.registry[name].kwargs["world"]
+    return target
+
+
+def world_class(world: "str | Callable[..., World]") -> "Callable[..., World]":
+    target = world_target(world)
+    return pkgutil.resolve_name(target) if isinstance(target, str) else target

@@ -5,9 +5,8 @@ from pathlib import Path
 import pytest
 
 from slate_agents import Agent
-from slate_bench.results.record import digest
 from slate_bench.results.store import read_folder
-from slate_bench.tasks.task import TASKS
+from slate_bench.tasks.finding import reference_definitions
 from slate_bench.tuning.settings_file import read_settings
 from slate_env import Logs, make_world
 from slate_env.embedding.vectors import ItemVectors
@@ -52,7 +51,7 @@ def test_agent_1():
 def test_result_1():
     (result,) = read_folder(FILES / "results-1")
     assert (result.run.agent, result.scores.score) == ("random", 3.157438321831117)
-    assert digest(result.run.definition) == digest(TASKS[result.run.task])  # so it shares a board
+    assert result.run.definition == reference_definitions()[result.run.task]  # so it shares a board
 
 
 def test_settings_1():

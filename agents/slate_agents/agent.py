@@ -2,32 +2,33 @@
 
 import dataclasses
 import functools
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self, SupportsFloat, TypeAlias
 
 import numpy as np
 from gymnasium.vector import VectorEnv
-from numpy.typing import ArrayLike
 
 from slate_agents import saving
 from slate_agents.problem import Problem
 from slate_agents.settings import make_settings, plain
+from slate_env.core.observations import Observations
 from slate_env.logs.logs import Logs
-from slate_env.numerics.arrays import Bools, Ids
+from slate_env.numerics.arrays import Ids
+from slate_env.policies.policy import Policy
 from slate_env.storage.files import PathLike
 
 ProgressHook: TypeAlias = Callable[[int, int, Mapping[str, SupportsFloat]], None]
 _NOT_STATE = {"problem", "settings", "device", "on_progress", "num_envs", "_built"}
 
 
-class Agent(ABC):
-    """Define `fit` (or `learn`) and `act`. The rest is optional.
+class Agent(Policy):
+    """A policy that learns. Define `fit` (or `learn`) and `act`. The rest is optional.
 
     Attributes:
         problem: The task's sizes, spaces, budget, and public item features and prices.
         settings: An instance of the class's `Settings`.
-        rng: The generator for all of the agent's chance.
+        rng: The generator for all of the agent's randomness.
         device: Where networks go, such as "cpu" or "cuda".
         borrowed_seconds: What cached work once cost. It is added to the training time.
     """
@@ -71,7 +72,7 @@ class Agent(ABC):
         """The width of the vector environment that `learn` gets: the setting of this name, or 1."""
         return int(getattr(self.settings, "num_envs", 1))
 
-    def setup(self) -> None:  # noqa: B027
+    def setup(self) -> None:
         """Build networks here, so that `load` has them to put the saved weights in."""
 
     def fit(self, logs: Logs) -> None:
@@ -83,11 +84,8 @@ class Agent(ABC):
         raise NotImplementedError(f"{type(self).__name__} defines no learn(envs)")
 
     @abstractmethod
-    def act(self, observations: ArrayLike) -> Ids:
-        """(B, k) item ids for a batch of B observations."""
-
-    def reset(self, mask: Bools) -> None:  # noqa: B027
-        """Told before `act` which rows of the batch begin an episode. For agents with memory."""
+    def act(self, observations: Observations) -> Ids:
+        """(B, k) actions for a batch of B observations: item numbers, or places in candidates."""
 
     def progress(self, step: int, steps: int, /, **losses: SupportsFloat) -> None:
         """Call this after each of `steps` training steps, counted from 1, when `act` would work.

@@ -1,20 +1,25 @@
 """What agents that learn by acting share."""
 
+import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
-from numpy.typing import ArrayLike
 
 from slate_agents.agent import Agent
 from slate_agents.baselines.random import Random
 from slate_agents.seeding import fresh_seed
+from slate_env.core.observations import Observations, batch_size, take
 from slate_env.logs.logs import Logs
-from slate_env.numerics.arrays import Array, Ids
+from slate_env.numerics.arrays import Ids
 from slate_env.numerics.checks import whole_number
 from slate_env.numerics.counting import renumber
+from slate_env.policies.collect import columns_of
+from slate_env.policies.policy import PolicyLike
+from slate_env.policies.rollout import Transition, rollout
+from slate_env.policies.users import Arrivals
 
 
 @dataclass(frozen=True)
@@ -39,53 +44,33 @@ class OnlineAgent(Agent):
             )
         return self.problem.budget // envs.num_envs
 
-    def rounds(self, envs: VectorEnv[Any, Any, Any]) -> Iterator[int]:
-        """Counts those steps from 1, and reports each as progress."""
+    def interact(self, envs: VectorEnv[Any, Any, Any], policy: PolicyLike) -> Iterator[Transition]:
+        """Spend the budget on a policy's slates. Learn from each transition before the next.
+
+        Each step is then reported as progress.
+        """
         steps = self.steps_of(envs)
-        for step in range(1, steps + 1):
-            yield step
+        users = Arrivals(envs, steps, fresh_seed(copy.deepcopy(self.rng)))
+        for step, transition in enumerate(rollout(users, policy), 1):
+            yield transition
             self.progress(step * envs.num_envs, steps * envs.num_envs)
 
     def play_at_random(self, envs: VectorEnv[Any, Any, Any], steps: int) -> Logs:
         """The rows of each step stand together, in the order of the environments."""
-        policy, rows = Random(self.problem, seed=fresh_seed(self.rng)), []
-        seen, _ = envs.reset()
-        for _ in range(steps):
-            following, rewards, terminated, _, info = envs.step(slates := policy.act(seen))
-            rows.append(
-                (slates, info["clicks"], rewards, seen, outcomes(following, info), terminated)
-            )
-            seen = following
-        slates, clicks, rewards, seen, after, ends = map(np.concatenate, zip(*rows, strict=True))
-        users, sizes = None if self.problem.has_sessions else seen, self.problem
-        return Logs(
-            slates,
-            clicks,
-            rewards,
-            users,
-            observations=seen,
-            next_observations=after,
-            terminated=ends,
-            n_items=sizes.n_items,
-            n_users=sizes.n_users,
-        )
+        problem, policy = self.problem, Random(self.problem, seed=fresh_seed(self.rng))
+        columns = columns_of(list(rollout(Arrivals(envs, steps), policy)))
+        del columns["visits"]
+        users = columns["observations"] if problem.sees_ids else None
+        return Logs(**columns, users=users, n_items=problem.n_items, n_users=problem.n_users)
 
     def act_in_blocks(
-        self, observations: ArrayLike, choose: Callable[[Array], Ids], rows: int
+        self, observations: Observations, choose: Callable[[Observations], Ids], rows: int
     ) -> Ids:
-        """For a `choose` with no chance in it, which is then asked once for each user."""
+        """For a deterministic `choose`, which is then asked once for each different user id."""
         problem, seen, numbers = self.problem, self.problem.observations(observations), None
-        if not problem.has_sessions:
+        if problem.sees_ids:
             seen, numbers = renumber(seen, problem.n_users)
-        slates = np.empty((len(seen), problem.slate_size), np.int64)
-        for start in range(0, len(seen), rows):
-            slates[start : start + rows] = choose(seen[start : start + rows])
+        slates = np.empty((batch_size(seen), problem.slate_size), np.int64)
+        for start in range(0, len(slates), rows):
+            slates[start : start + rows] = choose(take(seen, slice(start, start + rows)))
         return slates if numbers is None else slates[numbers]
-
-
-def outcomes(observations: Array, info: dict[str, Any]) -> Array:
-    """What each slate led to. Where an episode ended, the step's observation is of a new one."""
-    if "final_obs" not in info:
-        return observations
-    found: Array = np.where(info["_final_obs"], info["final_obs"].T, observations.T).T
-    return found

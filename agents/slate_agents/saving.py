@@ -119,8 +119,12 @@ def _pack(value: Any, tensors: _Tensors, name: str, depth: int = 0) -> Any:
         return {"candidates": inner([value.starts, value.items])}
     if isinstance(value, spaces.Box):
         return {"box": inner([value.low, value.high])}
+    if isinstance(value, spaces.Dict):
+        return {"dict_space": inner(list(value.items()))}
+    if isinstance(value, spaces.Discrete):
+        return {"discrete": [int(value.n), int(value.start)]}
     if isinstance(value, spaces.MultiDiscrete):
-        return {"multi_discrete": inner(value.nvec)}
+        return {"multi_discrete_from": inner([value.nvec, value.start])}
     if isinstance(value, np.random.Generator) and isinstance(value.bit_generator, np.random.PCG64):
         return {"generator": value.bit_generator.state}
     if has_weights(value) and depth == 2:  # an attribute itself, which `revive` can reach
@@ -152,7 +156,14 @@ def _unpack(packed: Any, arrays: dict[str, Array]) -> Any:
     if kind == "box":
         low, high = _unpack(body, arrays)
         return spaces.Box(low, high, dtype=low.dtype)
-    if kind == "multi_discrete":
+    if kind == "dict_space":
+        return spaces.Dict(_unpack(body, arrays))
+    if kind == "discrete":
+        return spaces.Discrete(body[0], start=body[1])
+    if kind == "multi_discrete_from":
+        counts, start = _unpack(body, arrays)
+        return spaces.MultiDiscrete(counts, start=start)
+    if kind == "multi_discrete":  # of version 1
         return spaces.MultiDiscrete(_unpack(body, arrays))
     if kind == "weights":
         return _Weights(*_unpack(body, arrays))

@@ -28,7 +28,7 @@ def main() -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except AgentError as error:
-        return _fail(f"the agent could not be loaded: {error.cause}", 1, error.traceback)
+        return _fail(f"your code could not be loaded: {error.cause}", 1, error.traceback)
     except (ValueError, OSError, MissingExtraError) as error:
         return _fail(str(error), 2)
     except CancelledError:

@@ -2,8 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,24 +11,27 @@ from msgspec.structs import replace
 from slate_agents import Agent
 from slate_agents.registry import AGENTS
 from slate_agents.settings import plain
-from slate_bench.entries.entry import Entry, checked_class, find_entry, require_used
+from slate_bench.entries.entry import Entry, checked_class, find_entry, require_used, settings_in
+from slate_bench.evaluation.repeatable import repeatable
 from slate_bench.execution.job import make_job
 from slate_bench.execution.machine import describe_machine
 from slate_bench.execution.single import train_and_score
 from slate_bench.reference import reference_results
 from slate_bench.reporting.formats import FormatName, render
-from slate_bench.results.leaderboard import build
+from slate_bench.reporting.leaderboard import build
+from slate_bench.results.definition import digest
 from slate_bench.results.record import Result
 from slate_bench.results.rows import Row
-from slate_bench.tasks.fitted import find_task
-from slate_bench.tasks.task import NamedTask
+from slate_bench.tasks.finding import TaskLike, find_task
+from slate_bench.tasks.plan import shared_method
+from slate_bench.tasks.sweeps import points
+from slate_bench.tracks import TaskInstance
 from slate_env.numerics.checks import whole_number
-from slate_env.storage.files import PathLike
 
 
 def evaluate(
     agent: type[Agent] | str,
-    task: PathLike | NamedTask,
+    task: TaskLike,
     seeds: int | Iterable[int] = 5,
     settings: Mapping[str, Any] | Any = None,
     device: str = "cpu",
@@ -37,37 +40,75 @@ def evaluate(
 
     Args:
         agent: A class, or anything that `--agent` takes.
-        task: A task's name, a model's file, or what `fitted_task` returns.
+        task: A `Task`, a `World` class, or anything that `--task` takes.
         seeds: How many seeds from 0, or the seeds themselves.
         settings: A dict of the settings to change, or the agent's own `Settings`.
         device: Where the agent's networks go.
 
     Returns:
-        Its row of the leaderboard, with `mean`, `ci_low`, `ci_high`, `runs` and `scores` by seed.
+        Its row of the leaderboard. Each column of a JSON report is an attribute, such as `mean`,
+        `ci_low`, `ci_high`, `optimum`, `train_seconds` and `scores` by seed.
+    """
+    return sweep(agent, task, {}, seeds, settings, device)[0]
+
+
+def sweep(
+    agent: type[Agent] | str,
+    task: TaskLike,
+    values: Mapping[str, Sequence[Any]],
+    seeds: int | Iterable[int] = 5,
+    settings: Mapping[str, Any] | Any = None,
+    device: str = "cpu",
+) -> list[Row]:
+    """`evaluate` at each combination of `values`, such as `{"sigma": [0.1, 0.5]}`.
+
+    A name is "budget", an argument of the world or a setting of the agent. `compare` shows the
+    rows as one table, and in HTML as a plot.
     """
     chosen = seeds if isinstance(seeds, Iterable) else range(whole_number("seeds", seeds, 1))
     if not (chosen := sorted({whole_number("seed", seed, 0) for seed in chosen})):
         raise ValueError("seeds must hold one seed or more, got none")
-    values = plain({} if settings is None else settings)
+    fixed = plain({} if settings is None else settings)
     found = find_entry(agent) if isinstance(agent, str) else _entry_of(checked_class(agent))
-    named, results = find_task(task), []
-    for seed in chosen:
-        with found.loaded() if isinstance(agent, str) else nullcontext(agent) as cls:
-            require_used(values, [entry := found.configured(cls, values)])
-            job = make_job(entry, named, seed, device)
-            scores = train_and_score(cls, job)
-        results.append(Result(job.run, scores, machine=describe_machine(device), time=time.time()))
-    return Row(results[0].run.agent, results)
+
+    def loaded() -> AbstractContextManager[type[Agent]]:
+        return found.loaded() if isinstance(agent, str) else nullcontext(agent)
+
+    with loaded() as cls:
+        require_used(fixed, [entry := found.configured(cls, fixed)])
+    method, rows = shared_method([entry]), []
+    parameters = find_task(task, {"arguments": {}}, method).parameters if values else ()
+    grid = points(values, parameters, settings_in([entry]))
+    for point, named in [(point, find_task(task, point.changes, method)) for point in grid]:
+        results = []
+        for seed in chosen:
+            with loaded() as cls:
+                entry = found.configured(cls, fixed | plain(point.settings))
+                job = make_job(entry, named, seed, device, point=point)
+                scores = train_and_score(cls, job)
+            machine = describe_machine(device)
+            results.append(
+                Result(job.run, scores, machine=machine, time=time.time(), sweep=job.sweep)
+            )
+        rows += build(results).boards[0].rows
+    return rows
 
 
 def compare(*rows: Row, format: FormatName = "table") -> str:
-    """Rows from `evaluate`, ranked among the reference results for the same tasks and seeds."""
+    """Rows from `evaluate` or `sweep`, among the reference results for the same tasks and seeds."""
     results, seen = [], Counter[tuple[str, str]]()
     for row in rows:  # a class that was edited and evaluated again keeps its name
-        seen[key := (row.run.task, row.agent)] += 1
-        name = row.agent if seen[key] == 1 else f"{row.agent} #{seen[key]}"
+        seen[key := (digest([row.run.task, row.run.definition]), row.run.agent)] += 1
+        name = row.run.agent if seen[key] == 1 else f"{row.run.agent} #{seen[key]}"
         results += [replace(result, run=replace(result.run, agent=name)) for result in row.results]
     return render(build(results, reference_results()), format)
+
+
+def make_task(task: TaskLike, seed: int = 0) -> TaskInstance:
+    """The very world, logs and problem that a run of this task and seed uses."""
+    seed = whole_number("seed", seed, 0)
+    with find_task(task).loaded() as own, repeatable(seed % 2**32):
+        return own.on_track().prepare(own, seed)
 
 
 def _entry_of(cls: type[Agent]) -> Entry:

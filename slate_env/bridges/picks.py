@@ -1,5 +1,6 @@
 """The action as one item at a time, for algorithms such as DQN and MaskablePPO."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ from gymnasium.vector.utils import batch_space
 
 from slate_env.bridges.catalogue import catalogues_of, slate_shape
 from slate_env.core.candidates import Candidates
+from slate_env.core.observations import NO_ITEM, candidates_of, copied, each, take
 from slate_env.core.world import Repeats
 from slate_env.numerics.arrays import Bools, Ids
 from slate_env.numerics.checks import one_of
@@ -21,7 +23,7 @@ class OnePickPerStep(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructo
     """The action is `Discrete(n)`, and a slate takes k steps. Only the last one pays.
 
     The observation is the user's id and then the k picks, with n for a place that is still empty.
-    In a session it is a `Dict` of the "user" and the "picks".
+    Where it was an array, it is a `Dict` of that "user" and the "picks". A `Dict` gains "picks".
     With `repeats="allow"`, `action_masks` leaves the items that were already picked open.
     """
 
@@ -77,10 +79,9 @@ class VectorOnePickPerStep(VectorWrapper):
         users, rewards, terminated, truncated, info = self.env.step(self._draft.slates)
         if "final_obs" in info:
             final = info["final_obs"]
-            if final.dtype == object:  # Gymnasium's own batches leave gaps in it
-                final = [
-                    own if last is None else last for last, own in zip(final, users, strict=True)
-                ]
+            if getattr(final, "dtype", None) == np.object_:  # Gymnasium's own batches leave gaps
+                rows = (take(users, i) if last is None else last for i, last in enumerate(final))
+                final = each(lambda *parts: np.array(parts), *rows)
             info["final_obs"] = self._draft.begin(final)
         return self._draft.begin(users), rewards, terminated, truncated, info
 
@@ -91,6 +92,10 @@ class VectorOnePickPerStep(VectorWrapper):
     @cached_property
     def _candidates(self) -> list[Candidates | None]:
         return [catalogue.candidates for catalogue in catalogues_of(self.env)]
+
+
+def _parts(observed: Any) -> dict[str, Any]:
+    return dict(observed) if isinstance(observed, Mapping) else {"user": observed}
 
 
 class _Draft:
@@ -110,7 +115,7 @@ class _Draft:
         joined: spaces.Space[Any] = (
             spaces.MultiDiscrete([seen.n, *so_far])
             if isinstance(seen, spaces.Discrete)
-            else spaces.Dict({"user": seen, "picks": spaces.MultiDiscrete(so_far)})
+            else spaces.Dict({**_parts(seen), "picks": spaces.MultiDiscrete(so_far)})
         )
         picks = spaces.Discrete(self._n, seed=slates.np_random)  # repeats if the slates' samples do
         self.spaces: tuple[spaces.Space[Any], spaces.Space[Any]] = joined, picks
@@ -120,10 +125,10 @@ class _Draft:
     def seen(self) -> Any:
         if self._by_id:
             return np.concatenate([self._users[..., None], self.slates], axis=-1)
-        return {"user": self._users.copy(), "picks": self.slates.copy()}
+        return copied({**_parts(self._users), "picks": self.slates})
 
     def begin(self, users: Any) -> Any:
-        self._users, self._filled = np.array(users), 0
+        self._users, self._filled = copied(users), 0
         self.slates = np.full_like(self.slates, self._n)
         return self.seen()
 
@@ -143,6 +148,8 @@ class _Draft:
         if self._filled is None:
             raise gym.error.ResetNeeded("call reset() before action_masks()")
         offered = np.ones((len(candidates), self._n), np.bool_)
+        if (own := candidates_of(self._users)) is not None:
+            offered = np.reshape(own != NO_ITEM, offered.shape)
         for row, by_user in enumerate(candidates):
             if by_user is not None:
                 if not self._by_id:
@@ -152,5 +159,7 @@ class _Draft:
         if self._repeats == "ignore":
             unused, picked = offered.copy(), self.slates.reshape(-1, self._k)[:, : self._filled]
             np.put_along_axis(unused, picked, False, axis=1)
+            if own is not None:  # a short request leaves its last positions empty
+                offered = np.where(offered.all(axis=1, keepdims=True), offered, ~offered)
             offered = np.where(unused.any(axis=1, keepdims=True), unused, offered)
         return offered.reshape(*self.slates.shape[:-1], self._n)

@@ -71,7 +71,7 @@ class BoxAction(gym.ActionWrapper[Any, Any, Any], gym.utils.RecordConstructorArg
     ) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, embeddings=embeddings, repeats=repeats)
         super().__init__(env)
-        slate_shape(env.action_space)
+        _require_item_actions(env.observation_space, env.action_space)
         self._decode = BoxDecoder(env.get_wrapper_attr("world"), embeddings, repeats)
         self.action_space = _box(self._decode.width, env.action_space)
 
@@ -89,13 +89,19 @@ class VectorBoxAction(VectorActionWrapper):
         repeats: Repeats | None = None,
     ) -> None:
         super().__init__(env)
-        slate_shape(env.single_action_space)
+        _require_item_actions(env.single_observation_space, env.single_action_space)
         self._decode = BoxDecoder(catalogues_of(env)[0], embeddings, repeats)
         self.single_action_space = _box(self._decode.width, env.single_action_space)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
     def actions(self, actions: Any) -> Any:
         return self._decode(actions)
+
+
+def _require_item_actions(observations: spaces.Space[Any], actions: spaces.Space[Any]) -> None:
+    slate_shape(actions)
+    if isinstance(observations, spaces.Dict) and "candidates" in observations.spaces:
+        raise TypeError("vectors name items of the whole catalogue, and not a request's candidates")
 
 
 def _box(width: int, slates: spaces.Space[Any]) -> spaces.Box:

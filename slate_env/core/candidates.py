@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from slate_env import streams as random
 from slate_env.numerics.arrays import Bools, Floats, Ids
 from slate_env.numerics.compiled import kernel
 from slate_env.numerics.counting import renumber
@@ -43,22 +42,11 @@ class Candidates:
         """(B, m): whether each of the items in row b is a candidate for user b."""
         return _allow(self.starts, self.items, slates, as_ids(users, len(self.starts) - 1, "user"))
 
-    def pick(self, lots: Floats, users: Ids) -> tuple[Ids, Floats]:
-        """A candidate for each of (B, k) uniform draws, and the (B, 1) chance of each."""
+    def pick(self, uniforms: Floats, users: Ids) -> tuple[Ids, Floats]:
+        """A candidate for each of (B, k) uniform draws, and the (B, 1) probability of each."""
         starts = self.starts[users, None]
         sizes = self.starts[users + 1, None] - starts
-        return self.items[starts + (lots * sizes).astype(np.int64)], 1 / sizes
-
-
-def uniform_slates(
-    streams: random.Streams, users: Ids, n_items: int, k: int, candidates: Candidates | None
-) -> tuple[Ids, Floats]:
-    """A uniform item or candidate at each position, and the propensities."""
-    if candidates is None:
-        slates, chances = random.integers(streams, n_items, k), np.array(1 / n_items)
-    else:
-        slates, chances = candidates.pick(random.uniforms(streams, k), users)
-    return slates, np.broadcast_to(chances, slates.shape)
+        return self.items[starts + (uniforms * sizes).astype(np.int64)], 1 / sizes
 
 
 @kernel

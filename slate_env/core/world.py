@@ -1,9 +1,10 @@
 """What a world must offer to the environments, the logs and the benchmark."""
 
+import functools
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 from gymnasium import spaces
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from slate_env import streams as random
 from slate_env.core.candidates import Candidates
+from slate_env.core.observations import Observations, n_places
 from slate_env.numerics.arrays import Array, Bools, Floats, Ids
 from slate_env.numerics.checks import one_of, whole_number
 from slate_env.numerics.ids import as_ids
@@ -23,7 +25,10 @@ MAX_BATCH_NUMBERS = 100_000_000  # users at once × `row_size`
 
 Repeats: TypeAlias = Literal["allow", "ignore"]
 # Clicks (B, k), rewards (B,), next states, terminated, truncated. One bool stands for all rows.
-Step: TypeAlias = tuple[Bools, Floats, Array, Bools | bool, Bools | bool]
+# A dict of further (B, k) feedback may follow.
+Step: TypeAlias = tuple[
+    Bools, Floats, Array, Bools | bool, Bools | bool, *tuple[dict[str, Array], ...]
+]
 
 
 @dataclass(frozen=True)
@@ -51,8 +56,13 @@ class World(ABC):
 
     A batch of states is any array with one row per user. All chance comes from `streams`, which
     has one stream per row.
+
+    Two methods are optional. With `expected_reward(actions, states)`, the benchmark scores agents
+    with less noise. With `best_slates(states)`, the world has an oracle.
     """
 
+    one_step: ClassVar[bool] = False  # whether a slate is a whole episode, and changes no user
+    signals: tuple[str, ...] = ()  # the names of the further feedback that `_step` gives
     max_steps: int = 1  # in an episode; the world itself truncates there
     item_ids: Array | None = None  # a fitted world's own id for each item number
     user_ids: Array | None = None  # the same for users
@@ -66,8 +76,18 @@ class World(ABC):
         checked = checked_sizes(n_items, slate_size, n_users, repeats)
         self.n_items, self.slate_size, self.n_users, self.repeats = checked
 
+    @classmethod
+    def has_oracle(cls) -> bool:
+        """Whether it can name the best slate, or in a session the best for one step."""
+        return hasattr(cls, "best_slates")
+
+    @functools.cached_property
+    def n_places(self) -> int:
+        """What a position chooses from: the items, or each observation's "candidates"."""
+        return n_places(self.observation_space(), self.n_items)
+
     def action_space(self) -> "spaces.MultiDiscrete[np.int64]":
-        return spaces.MultiDiscrete([self.n_items] * self.slate_size)
+        return spaces.MultiDiscrete([self.n_places] * self.slate_size)
 
     @abstractmethod
     def observation_space(self) -> spaces.Space[Any]:
@@ -78,13 +98,18 @@ class World(ABC):
         """The states of newly arrived users."""
 
     @abstractmethod
-    def observe(self, states: Array) -> Array:
-        """What an agent sees of each state. It may be a view of `states`."""
+    def observe(self, states: Array) -> Observations:
+        """What an agent sees of each state: an array or a dict of them, which may be views."""
+
+    def full_view(self, states: Array) -> Observations:
+        """What `expected_reward` and `best_slates` take: requests, or in a session the states."""
+        return self.observe(states) if self.one_step else states
 
     def row_size(self) -> int:
         """The numbers in one user's slate, and in their state where that is more than an id."""
         states = self.start(random.from_seed(0))
-        return self.slate_size + (states.size if states.ndim > 1 else 0)
+        fields = [states[name] for name in states.dtype.names or ()] or [states] * (states.ndim > 1)
+        return self.slate_size + sum(field.size for field in fields)
 
     def reward_range(self) -> tuple[float, float]:
         """The least and the most that one slate can pay. Reports keep their intervals within it."""
@@ -96,7 +121,7 @@ class World(ABC):
 
     @abstractmethod
     def _step(self, states: Array, slates: Ids, streams: Streams) -> Step:
-        """Show each user a slate. The environments check the slates; `states` stays as it is."""
+        """Show each user a checked action. `states` must stay as it is."""
 
 
 class OneStepWorld(World):
@@ -105,6 +130,12 @@ class OneStepWorld(World):
     A subclass writes `_click_probs`. By default, positions are then clicked independently and each
     click pays 1.
     """
+
+    one_step = True
+
+    @classmethod
+    def has_oracle(cls) -> bool:
+        return cls.optimum is not OneStepWorld.optimum
 
     @abstractmethod
     def _click_probs(self, slates: Ids, users: Ids) -> Floats:

@@ -9,9 +9,11 @@ from gymnasium.envs.registration import EnvSpec
 from numpy.typing import ArrayLike
 
 from slate_env import streams as random
+from slate_env.core.observations import copied, items_at, take
 from slate_env.core.world import World
 from slate_env.envs.building import build_world
 from slate_env.envs.rendering import METADATA, Screen
+from slate_env.envs.signals import no_signals, typed_signals
 from slate_env.envs.spec import JsonSpec
 from slate_env.numerics.arrays import Array
 from slate_env.numerics.ids import as_slates
@@ -37,6 +39,9 @@ class SlateEnv(gym.Env[Any, Any]):
         self._sees_array = self.observation_space.shape != ()
         self._slate_shape = (self.world.slate_size,)
         self._no_clicks = np.zeros(self.world.slate_size, np.bool_)
+        self._n_places = self.world.n_places
+        is_dict = isinstance(self.observation_space, gym.spaces.Dict)
+        self._observe = self._observe_dict if is_dict else self.world.observe
         self._spec: EnvSpec | None = None
 
     @property
@@ -70,24 +75,39 @@ class SlateEnv(gym.Env[Any, Any]):
         self._states = states = world.start(self._streams)
         if self._screen:
             self._screen.clear(states)
-        self._seen = seen = world.observe(states)[0]
-        return seen.copy() if self._sees_array else seen, {"clicks": self._no_clicks.copy()}
+        self._seen = seen = self._observe(states)[0]
+        info = {"clicks": self._no_clicks.copy()}
+        if world.signals:
+            info |= no_signals(world, self._slate_shape)
+        return seen.copy() if self._sees_array else seen, info
 
     def step(self, action: ArrayLike) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Show a slate. A bad one raises a ValueError and leaves the environment as it was."""
         world = self.world
         if self._states is None:
             raise gym.error.ResetNeeded("call reset() before step()")
-        slates = as_slates(action, world.n_items, self._slate_shape)[None]
-        clicks, rewards, states, terminated, truncated = world._step(
-            self._states, slates, self._streams
-        )
-        if states is not self._states:  # a one-step world hands back the same user
-            self._states, self._seen = states, world.observe(states)[0]
+        actions = as_slates(action, self._n_places, self._slate_shape)[None]
+        step = world._step(self._states, actions, self._streams)
+        clicks, rewards, states, terminated, truncated = step[:5]
+        info = {"clicks": clicks[0]}
+        if len(step) > 5:
+            info |= take(typed_signals(step[5]), 0)
         if self._screen:
-            self._screen.show(slates, clicks, states)
+            self._screen.show(items_at(actions, world.observe(self._states)), clicks, states)
+        if states is not self._states:  # a one-step world hands back the same user
+            self._states, self._seen = states, self._observe(states)[0]
         seen = self._seen.copy() if self._sees_array else self._seen
-        return seen, rewards.item(), bool(terminated), bool(truncated), {"clicks": clicks[0]}
+        return seen, rewards.item(), bool(terminated), bool(truncated), info
+
+    def _observe_dict(self, states: Array) -> "list[_Request]":
+        return [_Request(take(self.world.observe(states), 0))]
 
     def render(self) -> Any:
         return self._screen.frames()[0] if self._screen else None
+
+
+class _Request(dict[str, Array]):
+    """One user's observation, whose copy shares no array with it."""
+
+    def copy(self) -> Any:
+        return copied(self)

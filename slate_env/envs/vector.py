@@ -10,9 +10,11 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
 from slate_env import streams as random
+from slate_env.core.observations import Observations, copied, items_at
 from slate_env.core.world import MAX_BATCH_NUMBERS, World
 from slate_env.envs.building import build_world
 from slate_env.envs.rendering import METADATA, Screen
+from slate_env.envs.signals import no_signals, typed_signals
 from slate_env.numerics.arrays import Array, Bools, Floats, Ids
 from slate_env.numerics.checks import one_of, whole_number
 from slate_env.numerics.ids import as_slates
@@ -80,12 +82,13 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
         if self._screen:
             self._screen.clear(self._states, rows)
         no_clicks = np.zeros((self.num_envs, self.world.slate_size), np.bool_)
-        return self._observations(), {"clicks": no_clicks, "_clicks": rows.copy()}
+        feedback = {"clicks": no_clicks} | no_signals(self.world, no_clicks.shape)
+        return self._observations(), _masked(feedback, rows)
 
     def step(self, actions: ArrayLike) -> tuple[Any, Floats, Bools, Bools, dict[str, Any]]:
         """Show (num_envs, k) slates. A bad one raises a ValueError and changes nothing."""
         self._require_reset()
-        slates = as_slates(actions, self.world.n_items, (self.num_envs, self.world.slate_size))
+        slates = as_slates(actions, self.world.n_places, (self.num_envs, self.world.slate_size))
         waiting = self._ended
         n_waiting = np.count_nonzero(waiting)  # which takes a tenth of the time of any() or all()
         if n_waiting and self.autoreset_mode is AutoresetMode.DISABLED:
@@ -94,29 +97,40 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
                 'call reset(options={"reset_mask": terminated | truncated})'
             )
         playing = ~waiting
-        clicks, rewards, terminated, truncated = self._play(slates, playing if n_waiting else None)
+        shown = items_at(slates, self.world.observe(self._states)) if self._screen else slates
+        step = self._play(slates, playing if n_waiting else None)
+        clicks, rewards, terminated, truncated, signals = step
         # A row that is reset in this step has clicks too, all False.
         info: dict[str, Any] = {
             "clicks": clicks,
             "_clicks": playing | waiting if n_waiting else playing,
         }
+        if signals:
+            info |= _masked(signals, playing | waiting)
         if self._step_limit:
             self._episode_steps += playing
             truncated |= playing & (self._episode_steps >= self._step_limit)
         self._ended = ended = terminated | truncated
         if self._screen:
-            self._screen.show(slates, clicks, self._states)
+            self._screen.show(shown, clicks, self._states)
         if self.autoreset_mode is not AutoresetMode.SAME_STEP:
             self._restart(waiting)
         elif n_ended := np.count_nonzero(ended):
             final_clicks = clicks.copy() if n_ended == self.num_envs else clicks & ended[:, None]
             info["final_obs"], info["_final_obs"] = self._observations(), ended.copy()
             info["final_info"] = {"clicks": final_clicks, "_clicks": ended.copy()}
+            if signals:
+                info["final_info"] |= _masked(copied(signals), ended)
             info["_final_info"] = ended.copy()
             self._restart(ended)
         if self._screen:
             self._screen.clear(self._states, waiting)
         return self._observations(), rewards, terminated, truncated, info
+
+    @property
+    def states(self) -> Array:
+        """Those of the users who wait for a slate. Agents in the benchmark never see them."""
+        return self._states
 
     def render(self) -> Any:
         return tuple(self._screen.frames()) if self._screen else None
@@ -150,21 +164,31 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
         if self._step_limit:
             self._episode_steps[rows] = 0
 
-    def _play(self, slates: Ids, rows: Bools | None) -> tuple[Bools, Floats, Bools, Bools]:
-        """Step these rows, or all. The others get no click, no reward and no end."""
+    def _play(
+        self, slates: Ids, rows: Bools | None
+    ) -> tuple[Bools, Floats, Bools, Bools, dict[str, Array]]:
+        """Step these rows, or all. The others get no feedback, no reward and no end."""
         terminated, truncated = np.zeros(self.num_envs, np.bool_), np.zeros(self.num_envs, np.bool_)
         if rows is None:
             step = self.world._step(self._states, slates, self._streams)
-            clicks, rewards, self._states, terminated[:], truncated[:] = step
-            return clicks, rewards, terminated, truncated
+            clicks, rewards, self._states, terminated[:], truncated[:], *more = step
+            return clicks, rewards, terminated, truncated, typed_signals(*more) if more else {}
         clicks, rewards = np.zeros(slates.shape, np.bool_), np.zeros(len(rows))
+        signals = no_signals(self.world, slates.shape)
         if rows.any():
             streams = self._streams[rows]
             step = self.world._step(self._states[rows], slates[rows], streams)
             clicks[rows], rewards[rows], self._states[rows] = step[:3]
-            terminated[rows], truncated[rows] = step[3:]
+            terminated[rows], truncated[rows], *more = step[3:]
             self._streams[rows] = streams
-        return clicks, rewards, terminated, truncated
+            for name, values in (typed_signals(*more) if more else {}).items():
+                signals.setdefault(name, np.zeros(slates.shape, values.dtype))[rows] = values
+        return clicks, rewards, terminated, truncated, signals
 
-    def _observations(self) -> Array:
-        return self.world.observe(self._states).copy()
+    def _observations(self) -> Observations:
+        return copied(self.world.observe(self._states))
+
+
+def _masked(feedback: dict[str, Array], rows: Bools) -> dict[str, Any]:
+    """With the mask that Gymnasium's batches have beside each entry of `info`."""
+    return feedback | {f"_{name}": rows.copy() for name in feedback}

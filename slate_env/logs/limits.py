@@ -4,6 +4,7 @@ import numpy as np
 
 from slate_env import streams
 from slate_env.core.candidates import Candidates
+from slate_env.core.observations import candidates_of
 from slate_env.core.world import Repeats
 from slate_env.logs.logs import Logs
 from slate_env.logs.visits import clearly_positive, visits_of
@@ -20,6 +21,7 @@ def refuse_unusable(logs: Logs) -> None:
     whole_number("the size of the slates to fit", logs.slate_size, 1, MAX_SLATE_SIZE)
     if logs.next_observations is not None:
         raise ValueError("these are logs of episodes, and this model's users do not change")
+    refuse_partial_or_requests(logs)
     if not logs.clicks.any():
         raise ValueError("these logs hold no positive response, so there is nothing to fit")
     if (visits := len(np.unique(visits_of(logs)))) < _FEWEST_VISITS:
@@ -28,6 +30,17 @@ def refuse_unusable(logs: Logs) -> None:
             f"these logs have too few {what} to hold any out: {visits}, where a fit needs "
             f"{_FEWEST_VISITS} or more"
         )
+
+
+def refuse_partial_or_requests(logs: Logs) -> None:
+    """For a model of whole slates from the whole catalogue, which would misread other logs."""
+    if not logs.all_shown:
+        raise ValueError(
+            "these logs have positions that were not shown, and this model needs whole slates: "
+            "keep those with logs[logs.shown.all(axis=1)]"
+        )
+    if candidates_of(logs.observations) is not None:
+        raise ValueError("these logs' requests have their own candidates, which this model ignores")
 
 
 def limits_of(
@@ -45,6 +58,7 @@ def shown_items(logs: Logs) -> Candidates:
 
 def repeats_of(logs: Logs) -> Repeats:
     """The rule is "allow" only where repeats are a plain part of the traffic, and shown to pay."""
+    logs = logs if logs.all_shown else logs[np.asarray(logs.shown.all(axis=1))]
     is_repeat = repeated(logs.slates)
     rows = np.asarray(is_repeat.any(axis=1))
     if rows.sum() < max(_USUAL_SHARE * len(logs), _FEWEST_VISITS):

@@ -1,54 +1,56 @@
 """Logs from a world and a policy."""
 
 import math
-from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from slate_env import streams as random
-from slate_env.core.candidates import uniform_slates
+from slate_env.core.observations import NO_ITEM, candidates_of, each, items_at, joined
 from slate_env.core.world import OneStepWorld, World
 from slate_env.logs.logs import Logs
-from slate_env.numerics.arrays import Array, Ids
 from slate_env.numerics.checks import whole_number
-from slate_env.numerics.ids import as_slates
-from slate_env.policies.rollout import Chooser, Turn, asking_for_all, play, uniformly
+from slate_env.policies.policy import Policy, PolicyLike, as_policy
+from slate_env.policies.rollout import Transition, rollout
+from slate_env.policies.uniform import Uniform
+from slate_env.policies.users import Episodes
 from slate_env.streams import Streams
 
 MAX_LOGGED_IDS = 1_000_000_000  # n_slates × `row_size`
-_BLOCK = 8192  # users at a time, so that a world's scratch arrays stay small
 
 
-@runtime_checkable
-class Actor(Protocol):
-    def act(self, observations: Array) -> ArrayLike: ...
-
-
-Policy: TypeAlias = Callable[[Array], ArrayLike | tuple[ArrayLike, ArrayLike]] | Actor
-
-
-def collect_logs(world: World, n_slates: int, seed: int = 0, policy: Policy | None = None) -> Logs:
-    """Show slates to arriving users, and record their clicks.
+def collect_logs(
+    world: World, n_slates: int, seed: int = 0, policy: PolicyLike | None = None
+) -> Logs:
+    """Show slates to arriving users, and record their feedback.
 
     Args:
         world: Such as `env.unwrapped.world`.
         n_slates: The number of rows. Episodes stay whole, so the last one may go past it.
-        seed: Fixes the users, the clicks and the uniform policy's slates.
-        policy: By default, each position gets a uniform item, or a uniform candidate where users
-            have any. Otherwise a trained agent, or a function from B observations to (B, k) slates.
-            A function may return the pair `(slates, propensities)`, both (B, k); without them the
-            logs' propensities are None.
+        seed: Fixes the users, the clicks, and the slates of the uniform policy or a `PlackettLuce`.
+        policy: By default, each position gets a uniform item, or a uniform candidate where there
+            are any. Otherwise a `Policy` such as a trained agent, or a function from B observations
+            to (B, k) actions or to the pair `(actions, propensities)`. The logs' propensities are
+            None only if the policy gives none.
     """
     if not isinstance(world, World):
         raise TypeError(f"expected a world, such as env.unwrapped.world, got {world!r}")
     n_slates = whole_number("n_slates", n_slates, 1, MAX_LOGGED_IDS // world.row_size())
     streams = random.for_purpose(whole_number("seed", seed, 0), "logs", n_slates)
-    collect = _single_steps if isinstance(world, OneStepWorld) else _episodes
-    columns = collect(world, streams, policy)
+    if policy is None:
+        policy = Uniform(world.n_items, world.slate_size, world.candidates)
+    if world.one_step:
+        columns = columns_of(list(rollout(Episodes(world, streams), policy, propensities=True)))
+        for name in ("visits", "next_observations", "terminated", "truncated"):
+            del columns[name]
+    else:
+        columns = _episodes(world, streams, as_policy(policy))
+    if isinstance(world, OneStepWorld):
+        columns["users"] = columns.pop("observations")
     return Logs(
         **columns,
+        item_features=world.item_features,
         item_ids=world.item_ids,
         user_ids=world.user_ids,
         n_items=world.n_items,
@@ -56,59 +58,34 @@ def collect_logs(world: World, n_slates: int, seed: int = 0, policy: Policy | No
     )
 
 
-def _single_steps(world: World, streams: Streams, policy: Policy | None) -> dict[str, Any]:
-    users = world.start(streams)
-    if policy is None:
-        sizes = world.n_items, world.slate_size
-        slates, chances = uniform_slates(streams, users, *sizes, world.candidates)
-    else:
-        slates, chances = _ask(world, policy, users.copy(), first=True)
-    clicks, rewards = np.empty(slates.shape, np.bool_), np.empty(len(slates))
-    for start in range(0, len(slates), _BLOCK):
-        rows = slice(start, start + _BLOCK)
-        clicks[rows], rewards[rows], *_ = world._step(users[rows], slates[rows], streams[rows])
-    columns = {"slates": slates, "clicks": clicks, "rewards": rewards, "users": users}
-    return columns | {"propensities": chances}
-
-
-def _episodes(world: World, streams: Streams, policy: Policy | None) -> dict[str, Any]:
-    """As many as it takes to have a row for each stream. Each episode takes one of them."""
-    turns: list[Turn] = []
-    started = rows = 0
-    while (lacking := len(streams) - rows) > 0:
-        count = min(math.ceil(lacking / (rows / started if rows else world.max_steps)), lacking)
-        own = streams[started : started + count]
-        for turn in play(world, own, _chooser(world, own, policy)):
-            turns.append(turn._replace(rows=turn.rows + started))
-            rows += len(turn.rows)
-        started += count
-    episodes = np.concatenate([turn.rows for turn in turns])
-    order = np.argsort(episodes, kind="stable")
-    order = order[: np.searchsorted(episodes[order], episodes[order[len(streams) - 1]], "right")]
-    joined: Any = (
-        None if any(p is None for p in parts) else np.concatenate(parts)[order]
-        for parts in zip(*turns, strict=True)
-    )
-    columns = Turn(*joined)._asdict()
-    columns["visits"] = columns.pop("rows")
-    for name, states in {"observations": "states", "next_observations": "following"}.items():
-        columns[name] = np.ascontiguousarray(world.observe(columns.pop(states)))
+def columns_of(transitions: Sequence[Transition]) -> dict[str, Any]:
+    """Arguments for `Logs`, with the rows of each step together. A visit is a row of the batch."""
+    rows, observations, actions, propensities, feedback = zip(*transitions, strict=True)
+    names = feedback[0]._fields
+    columns = dict(zip(names, map(joined, zip(*feedback, strict=True)), strict=True))
+    columns |= {"visits": joined(rows), "observations": joined(observations)}
+    columns["slates"] = items_at(joined(actions), columns["observations"])
+    if all(known is not None for known in propensities):
+        columns["propensities"] = joined(propensities)
+    if "shown" in columns["signals"]:
+        columns["shown"] = columns["signals"].pop("shown")
+    if candidates_of(columns["observations"]) is not None:
+        columns["shown"] = columns.get("shown", True) & (columns["slates"] != NO_ITEM)
     return columns
 
 
-def _chooser(world: World, streams: Streams, policy: Policy | None) -> Chooser:
-    if policy is None:
-        return uniformly(world, streams)
-    if isinstance(policy, Actor):
-        return asking_for_all(lambda s, first: _ask(world, policy, world.observe(s).copy(), first))
-    return lambda states, rows: _ask(world, policy, world.observe(states[rows]), True)
-
-
-def _ask(world: World, policy: Policy, seen: Array, first: bool) -> tuple[Ids, Any]:
-    if isinstance(policy, Actor) and hasattr(policy, "reset"):
-        policy.reset(np.full(len(seen), first))
-    answer: Any = (policy.act if isinstance(policy, Actor) else policy)(seen)
-    is_pair = isinstance(answer, tuple) and len(answer) == 2 == np.ndim(answer[0])
-    chosen, chances = answer if is_pair else (answer, None)
-    slates = as_slates(chosen, world.n_items, (len(seen), world.slate_size))
-    return slates.copy(), None if chances is None else np.array(chances)  # it may reuse its arrays
+def _episodes(world: World, streams: Streams, policy: Policy) -> dict[str, Any]:
+    """As many as it takes to have a row for each stream. Each episode takes one of them."""
+    transitions: list[Transition] = []
+    started = rows = 0
+    while (lacking := len(streams) - rows) > 0:
+        count = min(math.ceil(lacking / (rows / started if rows else world.max_steps)), lacking)
+        users = Episodes(world, streams[started : started + count])
+        for transition in rollout(users, policy, propensities=True):
+            transitions.append(transition._replace(rows=transition.rows + started))
+            rows += len(transition.rows)
+        started += count
+    columns = columns_of(transitions)
+    order = np.argsort(episodes := columns["visits"], kind="stable")
+    order = order[: np.searchsorted(episodes[order], episodes[order[len(streams) - 1]], "right")]
+    return {name: each(lambda array: array[order], column) for name, column in columns.items()}

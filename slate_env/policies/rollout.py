@@ -1,71 +1,61 @@
-"""A batch of users, each played to the end of one episode."""
+"""The one loop in which a policy meets users: for logs, for evaluation and for online learning."""
 
-import itertools
-from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from slate_env.core.candidates import uniform_slates
-from slate_env.core.world import World
-from slate_env.numerics.arrays import Array, Bools, Floats, Ids
-from slate_env.streams import Streams
-
-# From all users' states, and the rows of those who are still there, to these users' checked slates
-# and their propensities, if it knows them.
-Chooser: TypeAlias = Callable[[Array, Ids], tuple[Ids, Floats | None]]
+from slate_env.core.observations import Observations, batch_size, copied, take
+from slate_env.numerics.arrays import Floats, Ids
+from slate_env.numerics.ids import as_slates
+from slate_env.policies.policy import MemorylessPolicy, PolicyLike, as_policy, with_propensities
+from slate_env.policies.users import Feedback, Users
 
 
-class Turn(NamedTuple):
+class InvalidActionError(ValueError):
+    """A policy's answer that is no batch of slates."""
+
+
+class Transition(NamedTuple):
     """One step of the users who are still there."""
 
-    rows: Ids
-    states: Array
-    slates: Ids
-    propensities: Floats | None
-    clicks: Bools
-    rewards: Floats
-    following: Array  # states
-    terminated: Bools
-    truncated: Bools
+    rows: Ids  # their numbers in the batch
+    observations: Observations
+    actions: Ids  # (B, k)
+    propensities: Floats | None  # (B, k), where the policy knows them
+    feedback: Feedback
 
 
-def play(world: World, streams: Streams, choose: Chooser) -> Iterator[Turn]:
-    """One user for each stream, which is advanced in place."""
-    states, rows = world.start(streams), np.arange(len(streams))
-    while len(rows):
-        slates, propensities = choose(states, rows)
-        before, own = states[rows], streams[rows]
-        clicks, rewards, after, *ends = world._step(before, slates, own)
-        states[rows], streams[rows] = after, own
-        terminated, truncated = (np.full(len(rows), end) for end in ends)
-        yield Turn(
-            rows, before, slates, propensities, clicks, rewards, after, terminated, truncated
-        )
-        rows = rows[~(terminated | truncated)]
+def rollout(users: Users, policy: PolicyLike, propensities: bool = False) -> Iterator[Transition]:
+    """Ask the policy, show its slates, and yield what happened, until no user is left.
 
-
-def uniformly(world: World, streams: Streams) -> Chooser:
-    """A uniform item at each position, drawn from the streams that `play` is given."""
-
-    def choose(_: Array, rows: Ids) -> tuple[Ids, Floats]:
-        own = streams[rows]
-        drawn = uniform_slates(own, rows, world.n_items, world.slate_size, None)
-        streams[rows] = own
-        return drawn
-
-    return choose
-
-
-def asking_for_all(ask: Callable[[Array, bool], tuple[Ids, Floats | None]]) -> Chooser:
-    """An agent may remember its rows, so it is asked for those that have ended too.
-
-    `ask` gets all the states, and whether they are the first.
+    A policy that may have memory is asked for the same rows at every step, ended or not.
+    With `propensities`, it is also asked for those.
     """
-    turns = itertools.count()
+    chooser, k = as_policy(policy), users.slate_size
+    while len(rows := users.rows):
+        everyone = users.observations
+        active = slice(None) if len(rows) == len(users.streams) else rows
+        observations = take(everyone, active)
+        if isinstance(chooser, MemorylessPolicy):
+            streams = users.streams[active]
+            answer, probs = chooser.sample(copied(observations), streams)
+            users.streams[active] = streams
+            actions = _checked(answer, users.n_places, (len(rows), k))
+        else:
+            chooser.reset(users.beginning.copy())
+            answer, probs = with_propensities(chooser.act(copied(everyone)))
+            actions = _checked(answer, users.n_places, (batch_size(everyone), k))
+            if propensities and probs is None:  # by its class, as an agent may reuse the name
+                probs = type(chooser).propensities(chooser, copied(everyone), actions.copy())
+            actions, probs = actions[active], None if probs is None else np.asarray(probs)[active]
+        if probs is not None and (probs := np.asarray(probs)).flags.writeable:
+            probs = probs.copy()  # it may reuse its arrays
+        yield Transition(rows, observations, actions, probs, users.step(actions))
 
-    def choose(states: Array, rows: Ids) -> tuple[Ids, Floats | None]:
-        slates, chances = ask(states, not next(turns))
-        return slates[rows], None if chances is None else chances[rows]
 
-    return choose
+def _checked(answer: Any, n_places: int, shape: tuple[int, int]) -> Ids:
+    try:
+        return as_slates(answer, n_places, shape).copy()  # it may reuse its array
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InvalidActionError(str(error)) from None

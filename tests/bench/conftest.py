@@ -12,7 +12,7 @@ import pytest
 
 from slate_bench.__main__ import main
 from slate_bench.results.record import Result, Run, Scores
-from slate_bench.tasks.task import TASKS
+from slate_bench.tasks.finding import reference_definitions
 
 COMMAND = str(Path(sys.executable).with_name("slate-bench"))
 AGENT = """
@@ -103,11 +103,16 @@ def made_up():
     """Results with given scores by seed. None is a failure."""
 
     def results(agent, scores, task="sim-100", time=0.0, curve=None, **changes):
-        fields = {"definition": TASKS[task], "target": "mine:Mine", "code": "0", "settings": {}}
+        fields = {
+            "definition": reference_definitions()[task],
+            "target": "mine:Mine",
+            "code": "0",
+            "settings": {},
+        }
         return [
             Result(
                 Run(task=task, agent=agent, device="cpu", seed=seed, **fields | changes),
-                score and Scores(score, 10.0, True, 2.0, 1, 1.5, 1e-6, curve or {}),
+                score and Scores(score, 10.0, True, 2.0, 1, 1.5, 1e-6, curve or {}, bounds=(0, 10)),
                 None if score else "it broke",
                 time=time,
             )

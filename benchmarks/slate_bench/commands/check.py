@@ -20,8 +20,8 @@ class Check:
     """How far the rerun's score may be off. Networks train differently on other processors."""
 
     def __call__(self) -> int:
-        from slate_bench.execution.submission import check_submission
-        from slate_bench.tasks.task import LEADERBOARD_SEEDS
+        from slate_bench.commands.submission import check_submission
+        from slate_bench.tasks import LEADERBOARD_SEEDS
         from slate_bench.terminal import printable
         from slate_env.numerics.checks import real_number, whole_number
 

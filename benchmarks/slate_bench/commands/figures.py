@@ -9,12 +9,12 @@ from tyro.conf import Positional, arg
 
 from slate_bench.commands.options import RunOptions
 from slate_bench.errors import UsageError
-from slate_bench.tasks.task import NamedTask
+from slate_bench.tasks.named import NamedTask
 from slate_env.numerics.checks import whole_number
 
 if TYPE_CHECKING:
     from slate_bench.entries.entry import Entry
-    from slate_bench.results.leaderboard import Leaderboard
+    from slate_bench.reporting.leaderboard import Leaderboard
     from slate_bench.results.rows import Row
 
 
@@ -35,7 +35,7 @@ class Figures(RunOptions):
         from slate_bench.experiments import curves, latent, variety
         from slate_bench.reference import reference_results
         from slate_bench.reporting.figures import save
-        from slate_bench.results.leaderboard import build
+        from slate_bench.reporting.leaderboard import build
         from slate_bench.results.store import read_folder
         from slate_bench.terminal import say
 
@@ -83,11 +83,11 @@ class Figures(RunOptions):
         from slate_bench.experiments import regret
         from slate_bench.reporting.figures import save
 
-        if not any(board.definition.by_regret for board in leaderboard.boards):
+        if not any(board.has_regret for board in leaderboard.boards):
             raise UsageError(f"{self.folder} has no runs of online or assortment tasks")
         _, sweep = self._runs(regret.RULES, [regret.assortment_of(n) for n in regret.SIZES])
         save(regret.against_time(leaderboard), self.out / "figures" / "regret.png")
-        if any(place.row.failures for board in sweep.boards for place in board.places):
+        if any(row.failures for board in sweep.boards for row in board.rows):
             return 1
         save(regret.against_the_bound(sweep), self.out / "figures" / "assortment-bound.png")
         print(json.dumps(regret.slopes(sweep), indent=2))
@@ -95,7 +95,7 @@ class Figures(RunOptions):
 
     def _sweep(self, betas: tuple[float, ...]) -> "tuple[Entry, list[Row]]":
         entry, sweep = self._runs([("list-cvae", {"beta": beta}) for beta in betas], ["sim-100"])
-        rows = [place.row for place in sweep.boards[0].places]
+        rows = sweep.boards[0].rows
         return entry, sorted(rows, key=lambda row: row.run.settings["beta"])
 
     def _runs(
@@ -106,7 +106,7 @@ class Figures(RunOptions):
         from slate_bench.execution.executors import open_executor
         from slate_bench.execution.job import make_job
         from slate_bench.execution.runner import configure_all, run_jobs
-        from slate_bench.results.leaderboard import build
+        from slate_bench.reporting.leaderboard import build
 
         seeds, jobs = range(whole_number("--seeds", self.seeds, 1, 1000)), []
         with closing(open_executor(self.jobs, self.scheduler)) as executor:

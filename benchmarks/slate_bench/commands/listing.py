@@ -10,12 +10,15 @@ class List:
     def __call__(self) -> int:
         from slate_agents.registry import AGENTS
         from slate_bench.entries.entry import installed_agents
+        from slate_bench.tasks.finding import installed_tasks, reference_definitions
+        from slate_bench.tasks.named import describe
         from slate_bench.tasks.suites import SUITES
-        from slate_bench.tasks.task import TASKS
         from slate_bench.terminal import text_table
 
-        tasks = [(name, task.track, str(task)) for name, task in TASKS.items()]
+        tasks = [(name, d.track, describe(d)) for name, d in reference_definitions().items()]
+        tasks += [(name, "installed", target) for name, target in installed_tasks().items()]
         tasks.append(("FILE.safetensors", "offline", "SlateResponse-v0 on a model that fit wrote"))
+        tasks.append(("FILE.py:NAME", "any", "a Task or a World class of your own"))
         agents = [(name, ", ".join(agent.tracks), agent.summary) for name, agent in AGENTS.items()]
         agents += [(name, "installed", target) for name, target in installed_agents().items()]
         suites = ["suites"]

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 import os
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -9,9 +9,6 @@ from tyro.conf import arg
 from tyro.constructors import PrimitiveConstructorSpec
 
 from slate_bench.errors import UsageError
-from slate_bench.tasks.fitted import find_task, fitted_task, names_a_model
-from slate_bench.tasks.suites import Variant
-from slate_bench.tasks.task import NamedTask
 from slate_env.numerics.checks import real_number
 from slate_env.storage.files import writable
 
@@ -38,36 +35,6 @@ def _file(words: list[str]) -> Path:
 OutFile: TypeAlias = Annotated[
     Path, PrimitiveConstructorSpec(1, "FILE", _file, lambda _: True, lambda path: [str(path)])
 ]
-
-
-@dataclass(frozen=True, kw_only=True)
-class ModelOptions:
-    """For a task that is a model's file."""
-
-    n_items: Annotated[int | None, arg(metavar="N")] = None
-    """Grow a model's catalogue to this size."""
-    budget: Annotated[int | None, arg(metavar="N")] = None
-    """The slates that a model labels for agents: 100,000, or a million where it is grown."""
-    logs: Annotated[Path | None, arg(metavar="FILE")] = None
-    """Train on these real logs, in place of slates that the model labels."""
-    features: Annotated[Path | None, arg(metavar="FILE")] = None
-    """Give agents the vectors that embed wrote, in place of those that they would fit."""
-    online: bool = False
-    """Agents learn by acting in the model's world, and the budget counts interactions."""
-
-    def task_for(self, name: str, variant: Variant | None = None) -> NamedTask:
-        options = {f.name: getattr(self, f.name) for f in fields(ModelOptions)}
-        given = {
-            key: value for key, value in options.items() if value is not None and value is not False
-        }
-        if names_a_model(name):
-            changes = {key: value for key, value in vars(variant or Variant()).items() if value}
-            return fitted_task(name, **changes | given)
-        task = find_task(name)
-        if given:
-            option = next(iter(given)).replace("_", "-")
-            raise UsageError(f"--{option} is for a model's file, and {name} is a frozen task")
-        return task
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,11 +84,18 @@ class RunOptions:
     def changed_settings(self) -> dict[str, object]:
         from slate_agents.settings import Typed
 
-        for change in self.changes:
-            if "=" not in change:
-                raise UsageError(f"--set takes NAME=VALUE, got {change!r}")
-        pairs = (change.split("=", 1) for change in self.changes)
-        return {name.strip().replace("-", "_"): Typed(text.strip()) for name, text in pairs}
+        return {name: Typed(text) for name, text in assignments("--set", self.changes).items()}
+
+
+def assignments(option: str, words: list[str]) -> dict[str, str]:
+    """Each NAME=VALUE."""
+    found = {}
+    for word in words:
+        name, sign, text = word.partition("=")
+        if not sign:
+            raise UsageError(f"{option} takes NAME=VALUE, got {word!r}")
+        found[name.strip().replace("-", "_")] = text.strip()
+    return found
 
 
 def require_writable(out: Path, suffix: str, *inputs: Path | None) -> None:

@@ -31,7 +31,7 @@ class Recommend(LimitOptions):
         import json
 
         from slate_bench.evaluation.repeatable import repeatable
-        from slate_bench.tasks.instances import features_for
+        from slate_bench.tasks.fitted import features_for
         from slate_bench.terminal import csv_table, defused, say
         from slate_env import Logs
         from slate_env.logs.limits import repeats_of

@@ -20,7 +20,7 @@ class Report:
     def __call__(self) -> int:
         from slate_bench.reference import reference_results
         from slate_bench.reporting.formats import render
-        from slate_bench.results.leaderboard import build
+        from slate_bench.reporting.leaderboard import build
         from slate_bench.results.store import read_folder
         from slate_bench.terminal import say
 

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from tyro.conf import arg
 
-from slate_bench.commands.options import ModelOptions, RunOptions
-from slate_bench.tasks.task import FIRST_TUNING_SEED, NamedTask
+from slate_bench.commands.options import RunOptions
+from slate_bench.commands.task_options import TaskOptions
+from slate_bench.tasks import FIRST_TUNING_SEED
+from slate_bench.tasks.named import NamedTask
 from slate_env.numerics.checks import whole_number
 
 if TYPE_CHECKING:
@@ -18,11 +20,11 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tune(ModelOptions, RunOptions):
+class Tune(TaskOptions, RunOptions):
     """Search an agent's declared ranges by Bayesian optimisation, on seeds from 1000 up."""
 
     task: Annotated[str, arg(metavar="TASK")]
-    """The task, or model's file, whose score is maximised."""
+    """The task, as run takes it, whose score is maximised."""
     agent: Annotated[str, arg(metavar="AGENT")]
     """A name, FILE.py:Class or module:Class. Settings given by --set stay fixed."""
     trials: Annotated[int, arg(metavar="N")] = 20
@@ -38,6 +40,7 @@ class Tune(ModelOptions, RunOptions):
         from slate_bench.entries.entry import find_entry
         from slate_bench.execution.executors import open_executor
         from slate_bench.execution.runner import configure_all
+        from slate_bench.tasks.plan import shared_method
 
         task = self.task_for(self.task)
         whole_number("--trials", self.trials, 1, 1000)
@@ -47,7 +50,9 @@ class Tune(ModelOptions, RunOptions):
             (entry,) = configure_all(
                 executor, [found], self.changed_settings(), self.device, self.timeout
             )
-            return self._tune(executor, entry.on(task.definition.track), task)
+            if shared_method([entry]) != "fit":
+                task = self.task_for(self.task, method="learn")
+            return self._tune(executor, entry.on(task.family.sessions), task)
 
     def _jobs(self, task: NamedTask, entry: "Entry") -> "list[Job]":
         from slate_bench.execution.job import make_job
@@ -62,14 +67,14 @@ class Tune(ModelOptions, RunOptions):
         from slate_bench.terminal import say
 
         stored = [r for r in Store(folder / "tuning-trials").of_task(job.run.task) if r.scores]
-        rows = [(job, stored)] if job.entry.snapshot and stored else []
+        rows = [(job, stored)] if job.outside_code and stored else []
         if "changed" in rerun_and_compare(executor, rows):
             aside = folder.rename(folder.with_name(f"outdated-{time.time_ns()}-{folder.name}"))
             say(f"{job.run.agent} now gives other numbers, so its study has moved to {aside}")
 
     def _tune(self, executor: "Executor", entry: "Entry", task: NamedTask) -> int:
         from slate_bench.execution.runner import running
-        from slate_bench.results.record import digest
+        from slate_bench.results.definition import digest
         from slate_bench.results.store import Store, safe_name
         from slate_bench.terminal import say
         from slate_bench.tuning.plot import plot_progress

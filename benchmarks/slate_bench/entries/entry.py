@@ -3,19 +3,17 @@
 import dataclasses
 import importlib
 import operator
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import slate_agents
 from slate_agents.registry import AGENTS, agent_class, current_target
 from slate_agents.seeding import seeded_globals
-from slate_bench.entries.snapshot import Snapshot, snapshot_file, snapshot_module
+from slate_bench.entries.snapshot import Snapshot, snapshot_of
 from slate_bench.errors import UsageError
-from slate_bench.tasks.task import TRACKS
 
 if TYPE_CHECKING:
     from slate_agents import Agent
@@ -34,8 +32,14 @@ class Entry:
     settings: dict[str, Any] = field(default_factory=dict)
     changed: dict[str, Any] = field(default_factory=dict)  # the settings that are not defaults
     ranges: dict[str, Any] = field(default_factory=dict)  # what the tuner may vary
-    tracks: tuple[str, ...] = ()  # that it can run on, once configured
+    tracks: tuple[str, ...] = ()  # of a reference agent, its own first
+    methods: tuple[str, ...] = ()  # which of fit and learn it defines, once configured
     in_sessions: "Entry | None" = None  # where it has other defaults there
+
+    @property
+    def outside_code(self) -> str | None:
+        """A name for the user's code that it is, if it is any."""
+        return f"{self.target} {self.code}" if self.snapshot else None
 
     @contextmanager
     def loaded(self) -> Iterator["type[Agent]"]:
@@ -43,9 +47,6 @@ class Entry:
         if self.snapshot is None:
             yield agent_class(self.name)
             return
-        texts = "\n".join(source.text for source in self.snapshot.modules.values())
-        if re.search(r"^\s*(import|from) .*\btorch\b", texts, re.MULTILINE):
-            importlib.import_module("torch")  # now, so that the run can seed it
         module_name, _, class_name = self.target.partition(":")
         with self.snapshot.importable():
             with seeded_globals(0):
@@ -62,15 +63,16 @@ class Entry:
         name = name if isinstance(name, str) and name else self.name
         if name in AGENTS and self.target != AGENTS[name].target:
             raise UsageError(f"{self.target} cannot be named {name!r}, which is a reference agent")
-        named = dataclasses.replace(self, name=name, tracks=self._tracks(cls))
+        methods = [
+            m for m in ("fit", "learn") if getattr(cls, m) is not getattr(slate_agents.Agent, m)
+        ]
+        named = dataclasses.replace(self, name=name, methods=tuple(methods))
         in_sessions = named._with(cls.SessionSettings, values) if cls.SessionSettings else None
         return dataclasses.replace(named._with(cls.Settings, values), in_sessions=in_sessions)
 
-    def on(self, track: str) -> "Entry":
-        """With the defaults of that track."""
-        return (track == "session" and self.in_sessions) or dataclasses.replace(
-            self, in_sessions=None
-        )
+    def on(self, sessions: bool) -> "Entry":
+        """With its defaults for sessions, or with its usual ones."""
+        return (sessions and self.in_sessions) or dataclasses.replace(self, in_sessions=None)
 
     def _with(self, settings_class: type[Any], values: Mapping[str, Any]) -> "Entry":
         from slate_agents.settings import make_settings, plain, ranges
@@ -86,15 +88,6 @@ class Entry:
             self, settings=settings, changed=changed, ranges=ranges(settings_class)
         )
 
-    def _tracks(self, cls: "type[Agent]") -> tuple[str, ...]:
-        """Its own first. An agent with neither `fit` nor `learn` only acts, and runs on all."""
-        from slate_agents import Agent
-
-        if self.name in AGENTS:
-            return AGENTS[self.name].tracks
-        fits, learns = cls.fit is not Agent.fit, cls.learn is not Agent.learn
-        return ("offline",) * (fits or not learns) + TRACKS[1:] * (learns or not fits)
-
 
 def installed_agents() -> dict[str, str]:
     """The name and "module:Class" of each agent that another package declares."""
@@ -106,7 +99,7 @@ def find_entry(spec: str) -> Entry:
     """Read an agent's code, and run none of it."""
     spec = next((name for name in AGENTS if AGENTS[name].target == current_target(spec)), spec)
     if spec in AGENTS:
-        return Entry(spec, AGENTS[spec].target, code="")
+        return Entry(spec, AGENTS[spec].target, code="", tracks=AGENTS[spec].tracks)
     if spec.endswith(".py"):
         raise UsageError(f"name the agent's class too, as in --agent {spec}:MyAgent")
     installed = installed_agents()
@@ -116,12 +109,7 @@ def find_entry(spec: str) -> Entry:
         raise UsageError(
             f"unknown agent {spec!r}: give FILE.py:Class, module:Class or one of {known}"
         )
-    if module.endswith(".py"):
-        if not Path(module).expanduser().is_file():
-            raise UsageError(f"the agent file {module} does not exist")
-        module, snapshot = snapshot_file(Path(module).expanduser())
-    else:
-        snapshot = snapshot_module(module)
+    module, snapshot = snapshot_of(module, "agent")
     name = spec if spec in installed else class_name
     return Entry(name, f"{module}:{class_name}", snapshot.fingerprint(), snapshot)
 
@@ -141,11 +129,13 @@ def checked_class(found: Any) -> "type[Agent]":
     return found
 
 
+def settings_in(entries: list[Entry]) -> list[str]:
+    return list(dict.fromkeys(name for e in entries for name in e.settings | e.on(True).settings))
+
+
 def require_used(values: Mapping[str, Any], entries: list[Entry]) -> None:
     """Each given setting must belong to one of the agents at least."""
-    known = dict.fromkeys(
-        name for entry in entries for name in entry.settings | entry.on("session").settings
-    )
+    known = settings_in(entries)
     for name in values:
         if name not in known:
             agents = ", ".join(entry.name for entry in entries)

@@ -1,4 +1,4 @@
-"""A snapshot of an agent's code: its module, and the user's own modules that it imports.
+"""A snapshot of a user's code: one module, and the user's own modules that it imports.
 
 Runs import the snapshot and not the files. So a result always belongs to the code that its
 fingerprint names, even if a file is edited mid-run, and a cluster needs no shared disk.
@@ -8,6 +8,7 @@ import ast
 import functools
 import hashlib
 import importlib.util
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -52,6 +53,10 @@ class Snapshot:
 
         Those that only an addition to `sys.path` finds go too, or a run would inherit their state.
         """
+        texts = "\n".join(source.text for source in self.modules.values())
+        if re.search(r"^\s*(import|from) .*\btorch\b", texts, re.MULTILINE):
+            with suppress(ImportError):
+                importlib.import_module("torch")  # now, so that a run can seed it
         finder, search_path, known = _Finder(self.modules), list(sys.path), set(sys.modules)
         hidden = {name: sys.modules.pop(name) for name in self.modules if name in sys.modules}
         sys.meta_path.insert(0, finder)
@@ -80,6 +85,15 @@ def _found_in(folders: Iterable[str], names: Iterable[str]) -> list[str]:
     return list(filter(is_there, names))
 
 
+def snapshot_of(place: str, what: str) -> tuple[str, Snapshot]:
+    """The name that FILE.py or a module is imported under, and its snapshot."""
+    if not place.endswith(".py"):
+        return place, snapshot_module(place)
+    if not (path := Path(place).expanduser()).is_file():
+        raise ValueError(f"the {what} file {place} does not exist")
+    return snapshot_file(path)
+
+
 def snapshot_file(path: Path) -> tuple[str, Snapshot]:
     """The name that a file is imported under, and its snapshot."""
     path = path.resolve()
@@ -96,9 +110,9 @@ def snapshot_file(path: Path) -> tuple[str, Snapshot]:
     return name, Snapshot(modules, folders)
 
 
-def snapshot_module(name: str) -> Snapshot:
+def snapshot_module(name: str, folders: tuple[str, ...] = ()) -> Snapshot:
     """A module in the working folder or an installed one, with what it uses of its package."""
-    folders = (str(Path.cwd()),)
+    folders = folders or (str(Path.cwd()),)
     package = name.partition(".")[0]
     locate = _locator(folders, lambda other: other.partition(".")[0] == package)
     if (spec := locate(name)) is None:

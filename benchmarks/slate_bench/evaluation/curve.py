@@ -9,9 +9,8 @@ from slate_agents import Agent
 from slate_agents.saving import has_weights
 from slate_agents.seeding import seeded_globals
 from slate_bench.evaluation import clock
-from slate_bench.evaluation.episodes import SessionJudge
+from slate_bench.evaluation.evaluator import Evaluator
 from slate_bench.evaluation.events import Event, Listener
-from slate_bench.evaluation.one_step import Judge
 
 _POINTS = 20  # at most, with the first step and the last
 _LARGE_CATALOGUE = 100_000  # items; a ranker takes seconds to score more, so they get 4 points
@@ -20,12 +19,12 @@ _SECONDS_BETWEEN_EVENTS = 0.25
 
 
 class CurveRecorder:
-    """The true score goes to the results by a side door: the agent's call returns nothing."""
+    """The true score goes only to the results: the agent's call returns nothing."""
 
-    def __init__(self, agent: Agent, judge: Judge | SessionJudge, listener: Listener) -> None:
-        self._agent, self._judge, self._listener = agent, judge, listener
+    def __init__(self, agent: Agent, evaluator: Evaluator, listener: Listener) -> None:
+        self._agent, self._evaluator, self._listener = agent, evaluator, listener
         self._points: list[dict[str, float]] = []
-        self._most = 4 if judge.world.n_items > _LARGE_CATALOGUE else _POINTS
+        self._most = 4 if evaluator.world.n_items > _LARGE_CATALOGUE else _POINTS
         self._next_step, self._next_event = 0.0, 0.0
         self.seconds = 0.0  # spent scoring, which is not training time
 
@@ -55,18 +54,18 @@ class CurveRecorder:
         agent = self._agent if type(self._agent).reset is Agent.reset else _stand_in(self._agent)
         own, agent.rng = agent.rng, copy.deepcopy(agent.rng)
         with seeded_globals(0):
-            score, by_model, *_ = self._judge.verdict(agent, _SLATES)
+            score, by_model, *_ = self._evaluator.evaluate(agent, _SLATES)
         agent.rng = own
         return {"score": score} | ({} if by_model is None else {"model_score": by_model})
 
 
 def _stand_in(agent: Agent) -> Agent:
     """A copy with a memory of its own. It shares the networks."""
-    twin = copy.copy(agent)
+    duplicate = copy.copy(agent)
     for name, value in vars(agent).items():
         if name not in ("problem", "on_progress") and not has_weights(value):
-            vars(twin)[name] = _copied(value)
-    return twin
+            vars(duplicate)[name] = _copied(value)
+    return duplicate
 
 
 def _copied(value: Any) -> Any:

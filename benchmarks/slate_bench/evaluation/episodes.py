@@ -1,57 +1,46 @@
-"""The judge of sessions: an agent's episodes, valued by the true world."""
+"""The evaluator of worlds whose users change."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
 from slate_agents import Agent
-from slate_agents.baselines.random import Oracle
-from slate_bench.evaluation import clock
-from slate_bench.evaluation.evaluator import References, Verdict, ask, distinct, once
-from slate_env import streams
-from slate_env.numerics.arrays import Array, Ids
-from slate_env.policies.rollout import Turn, asking_for_all, play, uniformly
-from slate_env.streams import hashes
-from slate_env.worlds.session import SessionWorld
+from slate_bench.evaluation.evaluator import Evaluator, Metrics, References, Timed, count_distinct
+from slate_env import World, streams
+from slate_env.core.observations import items_at
+from slate_env.policies.rollout import Transition
 
 _EPISODE = 50  # slates that one scored episode stands for
 _FEWEST_EPISODES = 100  # at a point of a learning curve
 
 
-class SessionJudge:
-    """Plays whole episodes, with the same users and the same luck for every agent of a seed."""
+class EpisodeEvaluator(Evaluator):
+    """The score is the mean return of whole episodes."""
 
-    def __init__(
-        self, world: SessionWorld, seed: int, n_slates: int, key: str | None = None
-    ) -> None:
-        self.world, self._world_key = world, key and f"{key} {n_slates}"
+    def __init__(self, world: World, seed: int, n_slates: int, key: str | None = None) -> None:
+        super().__init__(world, key)
         self._streams = streams.for_purpose(seed, "scoring", max(n_slates // _EPISODE, 1))
 
-    def verdict(self, agent: Agent, n_slates: int | None = None) -> Verdict:
-        world, seconds, asked = self.world, 0.0, 0
-        own = self._streams[: n_slates and max(n_slates // _EPISODE, _FEWEST_EPISODES)]
+    def evaluate(self, agent: Agent, n_slates: int | None = None) -> Metrics:
+        chosen = self._streams[: n_slates and max(n_slates // _EPISODE, _FEWEST_EPISODES)]
+        timed = Timed(agent)
+        steps = list(self._play(timed, chosen, timed.is_oracle))
+        slates = np.concatenate([items_at(step.actions, step.observations) for step in steps])
+        count = count_distinct(streams.hashes(slates))
+        return Metrics(
+            _total(steps) / len(chosen), None, count, timed.seconds_per_slate, np.empty(0)
+        )
 
-        def timed(states: Array, first: bool) -> tuple[Ids, None]:
-            nonlocal seconds, asked
-            seen, start = states if type(agent) is Oracle else world.observe(states), clock.now()
-            slates = ask(agent, world, seen, first)
-            seconds, asked = seconds + clock.now() - start, asked + len(states)
-            return slates, None
-
-        turns = list(play(world, own.copy(), asking_for_all(timed)))
-        slates, score = np.concatenate([turn.slates for turn in turns]), self._return(turns)
-        return Verdict(score, None, distinct(hashes(slates)), seconds / asked, np.empty(0))
-
-    def references(self, verdict: Verdict | None = None) -> References:
-        return once(self._world_key, self._references)
+    def references(self, metrics: Metrics | None = None) -> References:
+        return self._once(self._references)
 
     def _references(self) -> References:
-        world, own = self.world, self._streams.copy()
-        uniform = self._return(list(play(world, own, uniformly(world, own))))
-        myopic = play(
-            world, self._streams.copy(), lambda s, rows: (world.best_slates(s[rows]), None)
-        )
-        return References(uniform, None, False, self._return(list(myopic)))
+        count, myopic = len(self._streams), None
+        if best_slates := getattr(self.world, "best_slates", None):
+            myopic = _total(self._play(best_slates, self._streams, oracle=True)) / count
+        uniform = _total(self._play(self._uniform, self._streams, oracle=False)) / count
+        return References(uniform, myopic=myopic)
 
-    def _return(self, turns: list[Turn]) -> float:
-        """Expected clicks stand for the clicks, which gives the same mean with less noise."""
-        total = sum(self.world.expected_reward(turn.slates, turn.states).sum() for turn in turns)
-        return float(total / len(turns[0].rows))
+
+def _total(steps: Iterable[Transition]) -> float:
+    return float(sum(step.feedback.rewards.sum() for step in steps))

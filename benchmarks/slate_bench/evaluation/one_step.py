@@ -1,80 +1,102 @@
-"""The judge of one-step worlds: an agent's slates, valued by the truth."""
+"""The evaluator of worlds in which a slate is a whole episode."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from slate_agents import Agent
-from slate_bench.evaluation import clock
-from slate_bench.evaluation.episodes import SessionJudge
-from slate_bench.evaluation.evaluator import References, Verdict, ask, distinct, once
-from slate_env import OneStepWorld, Optimum, streams
-from slate_env.core.candidates import uniform_slates
-from slate_env.numerics.arrays import Floats, Ids
+from slate_agents.baselines.oracle import Oracle
+from slate_bench.evaluation.evaluator import Evaluator, Metrics, References, Timed, count_distinct
+from slate_env import OneStepWorld, Optimum, World, streams
+from slate_env.core.observations import items_at
+from slate_env.numerics.arrays import Array, Floats, Ids
+from slate_env.policies.policy import PolicyLike
+from slate_env.policies.rollout import Transition
 from slate_env.response.model import ResponseModel
-from slate_env.streams import hashes
 from slate_env.worlds.response import ResponseWorld
-from slate_env.worlds.session import SessionWorld
 
 _BATCH = 10_000  # observations in one call of `act`
 _SEARCHED_USERS = 200  # in a fitted world with more, only the first arrivals' optima are searched
 
 
-class Judge:
-    """Holds the users who arrive to be scored. They are the same for every agent of a seed."""
+class OneStepEvaluator(Evaluator):
+    """The score is the mean expected reward of the agent's slates."""
 
-    def __init__(
-        self, world: OneStepWorld, seed: int, n_slates: int, key: str | None = None
-    ) -> None:
-        self.world, self._world_key = world, key
+    def __init__(self, world: World, seed: int, n_slates: int, key: str | None = None) -> None:
+        super().__init__(world, key)
         self._streams = streams.for_purpose(seed, "scoring", n_slates)
-        self.users: Ids = world.start(self._streams)
 
-    def verdict(self, agent: Agent, n_slates: int | None = None) -> Verdict:
-        users = self.users[:n_slates]
-        start = clock.now()
-        batches = np.split(users, range(_BATCH, len(users), _BATCH))
-        slates = np.concatenate([ask(agent, self.world, batch) for batch in batches])
-        seconds = clock.now() - start
-        values = self.world.expected_reward(slates, users)
-        count = distinct(hashed := hashes(slates))
-        model_score = None
-        if isinstance(model := getattr(agent, "response_model", None), ResponseModel):
+    @functools.cached_property
+    def users(self) -> Ids:
+        """Those who arrive to be scored, in a world that knows them by id."""
+        return self.world.start(self._streams.copy())
+
+    def evaluate(self, agent: Agent, n_slates: int | None = None) -> Metrics:
+        timed = Timed(agent)
+        steps = [
+            (items_at(step.actions, step.observations), step.feedback.rewards)
+            for step in self._in_batches(timed, n_slates)
+        ]
+        slates, values = map(np.concatenate, zip(*steps, strict=True))
+        hashed, model_score = streams.hashes(slates), None
+        model = getattr(agent, "response_model", None)
+        if isinstance(model, ResponseModel) and isinstance(self.world, OneStepWorld):
             # The model is slow, so it answers once for each different pair of slate and user.
+            users = self.users[:n_slates]
             _, rows, counts = np.unique(hashed + users.view(np.uint64), True, return_counts=True)
             by_model = ResponseWorld(model).expected_reward(slates[rows], users[rows])
             model_score = float(np.average(by_model, weights=counts))
-        return Verdict(float(values.mean()), model_score, count, seconds / len(users), values)
+        score, count = float(values.mean()), count_distinct(hashed)
+        return Metrics(score, model_score, count, timed.seconds_per_slate, values)
 
-    def best(self) -> Optimum:
-        return once(self._world_key, self.world.optimum)
+    def references(self, metrics: Metrics | None = None) -> References:
+        """With too many users to search for, the optimum is the score plus a sample's regret.
+
+        Users differ far more in their optima than in that regret.
+        """
+        world: Any = self.world
+        uniform = self._mean_reward(self._uniform)
+        if not world.has_oracle():
+            return References(uniform)
+        if not isinstance(world, OneStepWorld):
+            return References(uniform, self._once(lambda: self._mean_reward(world.best_slates)))
+        if metrics and isinstance(world, ResponseWorld) and self._samples_users:
+            sample = world.optimum_for(self.users[:_SEARCHED_USERS]).rewards
+            regret = float((sample - metrics.values[: len(sample)]).mean())
+            return References(uniform, metrics.score + regret)
+        return References(
+            uniform, float(self._optimum.rewards[self.users].mean()), self._optimum.exact
+        )
+
+    def reveal(self, oracle: Oracle) -> None:
+        by_id = isinstance(self.world, OneStepWorld) and self.world.has_oracle()
+        oracle.see(self.world, self._optimum if by_id else None)
+
+    def best_rewards(self, states: Array, optimum: float) -> Floats:
+        """Each of these users' optimum. Where that is too costly, their mean stands for each."""
+        world: Any = self.world
+        if self._samples_users or not len(states):
+            return np.full(len(states), optimum)
+        if isinstance(world, OneStepWorld):
+            return self._optimum.rewards[states]
+        batches = map(world.observe, np.split(states, range(_BATCH, len(states), _BATCH)))
+        return np.concatenate([world.expected_reward(world.best_slates(b), b) for b in batches])
+
+    @functools.cached_property
+    def _optimum(self) -> Optimum:
+        assert isinstance(self.world, OneStepWorld)
+        return self._once(self.world.optimum)
 
     @property
     def _samples_users(self) -> bool:
         return isinstance(self.world, ResponseWorld) and self.world.n_users > _SEARCHED_USERS
 
-    def references(self, verdict: Verdict | None = None) -> References:
-        """With too many users to search for, the optimum is the score plus a sample's regret.
+    def _in_batches(self, policy: PolicyLike, n_slates: int | None = None) -> Iterator[Transition]:
+        chosen = self._streams[:n_slates]
+        for start in range(0, len(chosen), _BATCH):
+            yield from self._play(policy, chosen[start : start + _BATCH], oracle=False)
 
-        Users differ far more in their optima than in that regret.
-        """
-        world, users = self.world, self.users
-        sizes = world.n_items, world.slate_size
-        slates, _ = uniform_slates(self._streams.copy(), users, *sizes, world.candidates)
-        uniform = float(world.expected_reward(slates, users).mean())
-        if verdict and isinstance(world, ResponseWorld) and self._samples_users:
-            sample = world.optimum_for(users[:_SEARCHED_USERS]).rewards
-            regret = float((sample - verdict.values[: len(sample)]).mean())
-            return References(uniform, verdict.score + regret, False)
-        best = self.best()
-        return References(uniform, float(best.rewards[users].mean()), best.exact)
-
-    def best_rewards(self, users: Ids, optimum: float) -> Floats:
-        """Each user's optimum. Where that is too costly to find, their mean stands for each."""
-        return np.full(len(users), optimum) if self._samples_users else self.best().rewards[users]
-
-
-def judge_of(
-    world: OneStepWorld | SessionWorld, seed: int, n_slates: int, key: str | None = None
-) -> Judge | SessionJudge:
-    if isinstance(world, SessionWorld):
-        return SessionJudge(world, seed, n_slates, key)
-    return Judge(world, seed, n_slates, key)
+    def _mean_reward(self, policy: PolicyLike) -> float:
+        return float(np.concatenate([t.feedback.rewards for t in self._in_batches(policy)]).mean())

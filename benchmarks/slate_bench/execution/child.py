@@ -1,20 +1,15 @@
 """The program that a worker process runs. It answers pickled requests until its input closes."""
 
-import contextlib
-import importlib
 import os
 import pickle
 import queue
 import signal
 import threading
 import time
-import traceback
 from collections.abc import Callable
-from pathlib import Path
 from typing import IO, Any
 
-import slate_bench
-from slate_agents.problem import TooLargeError
+from slate_agents.problem import UnsuitableError
 from slate_bench.entries.entry import Entry
 from slate_bench.entries.snapshot import library_fingerprint
 from slate_bench.errors import AgentError, UsageError
@@ -23,8 +18,7 @@ from slate_bench.execution.job import Job
 from slate_bench.execution.machine import describe_machine, require_device
 from slate_bench.execution.single import train_and_score
 from slate_bench.results.record import Result
-from slate_bench.tasks.instances import make_task
-from slate_bench.tasks.task import NamedTask, Task
+from slate_env import collect_logs, make_world
 from slate_env.lazy import MissingExtraError
 
 
@@ -43,7 +37,8 @@ def perform(listener: Listener, job: Job) -> Result:
     with job.entry.loaded() as cls:
         listener(Event(0.0))  # the time limit starts here, so that it leaves out the imports
         scores = train_and_score(cls, job, listener)
-    return Result(job.run, scores, machine=describe_machine(job.run.device), time=time.time())
+    machine = describe_machine(job.run.device)
+    return Result(job.run, scores, machine=machine, time=time.time(), sweep=job.sweep)
 
 
 def main() -> None:
@@ -59,7 +54,7 @@ def main() -> None:
         outbox.flush()
 
     library_fingerprint()  # now, as the code is imported now
-    make_task(NamedTask("", Task("SlateSim-v0", 1)))  # loads Numba while a request is on its way
+    collect_logs(make_world("SlateSim-v0"), 1)  # loads Numba while a request is on its way
     while True:
         name, arguments = requests.get()
         answers: dict[str, Callable[..., Any]] = {"configure": configure, "perform": perform}
@@ -67,10 +62,10 @@ def main() -> None:
             send(answers[name](send, *arguments))
         except (UsageError, AgentError, MissingExtraError) as error:
             send(error)
-        except TooLargeError as error:
+        except UnsuitableError as error:
             send(AgentError(str(error)))
         except BaseException as error:  # an agent's sys.exit() too
-            send(_agent_error(error))
+            send(AgentError.caused_by(error))
 
 
 def _read(inbox: IO[bytes], put: Callable[[Any], None]) -> None:
@@ -82,21 +77,6 @@ def _read(inbox: IO[bytes], put: Callable[[Any], None]) -> None:
         if hasattr(os, "killpg"):
             os.killpg(os.getpid(), signal.SIGKILL)
         os._exit(1)
-
-
-def _agent_error(error: BaseException) -> AgentError:
-    """The cause, and the traceback from where it leaves the harness."""
-    report = traceback.TracebackException.from_exception(error)
-    harness = (
-        str(Path(slate_bench.__file__).parent),
-        "<frozen",
-        contextlib.__file__,
-        importlib.__file__,
-    )
-    own = [frame for frame in report.stack if not frame.filename.startswith(harness)]
-    report.stack[:] = own or report.stack
-    cause = f"{type(error).__name__}: {error}".splitlines()[0].removesuffix(": ")
-    return AgentError(cause, "".join(report.format()))
 
 
 if __name__ == "__main__":

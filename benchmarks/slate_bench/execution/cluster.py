@@ -46,14 +46,15 @@ class Cluster(Executor):
         return self._call(_configure_on_cluster, *arguments)
 
     def submit(self, job: Job, listener: Listener) -> Future[Result]:
-        names = {content: f"{self._client.id}-{content}" for content in job.files}
+        files = job.task.files
+        names = {key: f"{self._client.id}-{key}{Path(files[key]).suffix}" for key in files}
         for content, name in names.items():
             if name not in self._uploads:
-                plugin = _Loan(job.files[content], load=False)
+                plugin = _TemporaryUpload(files[content], load=False)
                 plugin.filename = name
                 self._client.register_plugin(plugin, name)  # which reaches later workers too
                 self._uploads.add(name)
-        return self._call(_perform_on_cluster, dataclasses.replace(job, files=names))
+        return self._call(_perform_on_cluster, _with_files(job, names))
 
     def result(self, job: Job, future: Future[Result]) -> Result:
         try:
@@ -73,7 +74,7 @@ class Cluster(Executor):
         return future
 
 
-class _Loan(UploadFile):
+class _TemporaryUpload(UploadFile):
     """A file that workers keep until the command ends."""
 
     def teardown(self, worker: Worker) -> None:
@@ -89,5 +90,9 @@ def _configure_on_cluster(*arguments: Any) -> Entry:
 
 def _perform_on_cluster(job: Job) -> Result:
     folder = Path(get_worker().local_directory)
-    files = {content: str(folder / name) for content, name in job.files.items()}
-    return _CLUSTER_POOL.perform(dataclasses.replace(job, files=files))
+    files = {content: str(folder / name) for content, name in job.task.files.items()}
+    return _CLUSTER_POOL.perform(_with_files(job, files))
+
+
+def _with_files(job: Job, files: dict[str, str]) -> Job:
+    return dataclasses.replace(job, task=dataclasses.replace(job.task, files=files))

@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from slate_bench.entries.entry import Entry, require_used
 from slate_bench.errors import UsageError
 from slate_bench.evaluation.events import Event
@@ -55,7 +57,7 @@ class Runner:
         for job in jobs:
             result = None if redo else self._store.finished(job.run)
             if result:
-                found.append(result)
+                found.append(self._labelled(result, job))
             else:
                 self._start(job)
         self._display.skipped(len(found))
@@ -70,6 +72,12 @@ class Runner:
         for future in [future for future in self._open if future.done()]:
             with suppress(Exception):
                 self._collect(future)
+
+    def _labelled(self, result: Result, job: Job) -> Result:
+        """A run that was done before may now be a point of a sweep."""
+        if (sweep := result.sweep | job.sweep) != result.sweep:
+            self._store.save(result := replace(result, sweep=sweep))
+        return result
 
     def _start(self, job: Job) -> None:
         self._store.require_room(job.run)
@@ -131,7 +139,7 @@ def run_jobs(executor: Executor, jobs: Sequence[Job], folder: Path, redo: bool) 
     """The results of all the jobs, old and new."""
     store = Store(folder / "runs")
     retire_stale_runs(executor, store, jobs)
-    rows = {job.run.version(): job.run for job in jobs if job.entry.snapshot}
+    rows = {job.run.version(): job.run for job in jobs if job.outside_code}
     with running(executor, store, len(jobs), folder / "tensorboard") as runner:
         for run in rows.values():
             store.mark_unfinished(run, True)

@@ -32,7 +32,7 @@ def retire_stale_runs(executor: Executor, store: Store, jobs: Iterable[Job]) -> 
     """
     wanted: dict[str, list[Job]] = {}
     for job in jobs:
-        if job.entry.snapshot:
+        if job.outside_code:
             wanted.setdefault(job.run.version(), []).append(job)
     rows = [(own, stored) for own in wanted.values() if (stored := store.of_version(own[0].run))]
     findings = rerun_and_compare(executor, [(own[0], stored) for own, stored in rows])
@@ -82,8 +82,8 @@ def _finding(stored: Scores | None, first: Scores | None, second: Scores | None)
         return "failed"
     if _numbers(first) == _numbers(second):
         return "changed"
-    far = abs(stored.merit - (first.merit + second.merit) / 2) > _FAR * abs(
-        first.merit - second.merit
+    far = abs(stored.objective - (first.objective + second.objective) / 2) > _FAR * abs(
+        first.objective - second.objective
     )
     return "changed" if far else "random"
 

@@ -60,7 +60,7 @@ class Worker:
                     timer, training = self._start_timer(timeout), True
                 listener(answer)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
-            raise AgentError(self._obituary()) from None
+            raise AgentError(self._cause_of_death()) from None
         finally:
             timer.cancel()
         if isinstance(answer, Exception):
@@ -98,7 +98,7 @@ class Worker:
             timer.start()
         return timer
 
-    def _obituary(self) -> str:
+    def _cause_of_death(self) -> str:
         status = self._process.wait()
         if self._timed_out_after:
             return f"timed out after {self._timed_out_after:g} s"
@@ -111,8 +111,8 @@ class Worker:
 class Pool:
     """Keeps workers warm between runs, for any number of threads to use.
 
-    An outside agent never shares a process with another agent, so nothing that it changes in a
-    library can reach their scores. A worker that failed is not used again.
+    A user's agent or world never shares a process with other code, so nothing that it changes in a
+    library can reach other scores. A worker that failed is not used again.
     """
 
     def __init__(self, most_idle: int = 1) -> None:
@@ -125,20 +125,20 @@ class Pool:
     def warm_up(self, entry: Entry, count: int) -> None:
         """Start workers for an agent now, so that they do their imports side by side."""
         with self._lock:
-            self._idle += [Worker(_owner(entry)) for _ in range(count)]
+            self._idle += [Worker(entry.outside_code) for _ in range(count)]
 
     def configure(
         self, entry: Entry, values: dict[str, Any], device: str, timeout: float | None
     ) -> Entry:
         """Import an agent to learn its name and settings."""
-        with self._worker(entry) as worker:
+        with self._worker(entry.outside_code) as worker:
             configured: Entry = worker.ask(("configure", (entry, values, device)), ignore, timeout)
         return configured
 
     def perform(self, job: Job, listener: Listener = ignore) -> Result:
         """Do a run. An agent's failure is a result like any other."""
         try:
-            with self._worker(job.entry) as worker:
+            with self._worker(job.outside_code) as worker:
                 result: Result = worker.ask(("perform", (job,)), listener, job.timeout)
         except AgentError as error:
             if self._closed:
@@ -155,8 +155,7 @@ class Pool:
                 self._idle.pop().close()
 
     @contextmanager
-    def _worker(self, entry: Entry) -> Iterator[Worker]:
-        owner = _owner(entry)
+    def _worker(self, owner: str | None) -> Iterator[Worker]:
         with self._lock:
             if self._closed:
                 raise CancelledError
@@ -181,10 +180,7 @@ class Pool:
                     worker.close()
 
 
-def _owner(entry: Entry) -> str | None:
-    """Reference agents share their workers."""
-    return f"{entry.target} {entry.code}" if entry.snapshot else None
-
-
 def failure(job: Job, error: AgentError) -> Result:
-    return Result(job.run, None, error.cause, error.traceback, describe_machine(), time.time())
+    return Result(
+        job.run, None, error.cause, error.traceback, describe_machine(), time.time(), job.sweep
+    )

@@ -3,10 +3,10 @@
 from matplotlib.figure import Figure
 
 from slate_bench.reporting.figures import add_legend, colours, draw_curves, tidy
-from slate_bench.results.leaderboard import Leaderboard
+from slate_bench.reporting.leaderboard import Leaderboard
 
 TASKS = ("sim-100", "sim-1000", "personal")
-_JUDGES = {"score": "true world", "model_score": "distilled model"}
+_EVALUATORS = {"score": "true world", "model_score": "distilled model"}
 
 
 def learning_curves(leaderboard: Leaderboard) -> Figure:
@@ -14,10 +14,10 @@ def learning_curves(leaderboard: Leaderboard) -> Figure:
     figure = Figure(figsize=(4.2 * len(boards), 7), layout="constrained")
     grid = figure.subplots(2, len(boards), sharey=True, squeeze=False)
     colour_of = colours(leaderboard)
-    for row, (measure, judge) in zip(grid, _JUDGES.items(), strict=True):
+    for row, (measure, evaluator) in zip(grid, _EVALUATORS.items(), strict=True):
         for axes, board in zip(row, boards, strict=True):
-            tidy(axes).set(title=f"{board.task}, by the {judge}", xlabel="training step")
-            draw_curves(axes, [p.row for p in board.places if p.rank], colour_of, measure)
+            tidy(axes).set(title=f"{board.task}, by the {evaluator}", xlabel="training step")
+            draw_curves(axes, [row for row in board.rows if row.rank], colour_of, measure)
         row[0].set_ylabel("expected clicks")
     add_legend(figure, grid[0])
     return figure

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from slate_agents.generative.list_cvae import ListCVAE
+from slate_bench.api import make_task
 from slate_bench.evaluation.repeatable import repeatable
-from slate_bench.tasks.instances import make_task
 from slate_env.numerics.arrays import Floats
 
 BETAS = (0.1, 1.0)  # the first keeps the latent in use
@@ -34,6 +34,7 @@ class Map(NamedTuple):
 
 def latent_maps(task_name: str, beta: float, settings: Mapping[str, Any], device: str) -> list[Map]:
     task, maps = make_task(task_name), []
+    world: Any = task.world
     fixed = {"latent": 2, "prior": "fixed", "beta": beta}
     agent = ListCVAE(task.problem, {**settings, **fixed}, device=device)
     z = agent.tensor(_GRID.reshape(-1, 2), torch.float32)
@@ -42,9 +43,7 @@ def latent_maps(task_name: str, beta: float, settings: Mapping[str, Any], device
         if step in (max(round(share * steps), 1) for share in _SHARES):
             with torch.no_grad():
                 slates = agent.generate(z, z.new_zeros(len(z), dtype=torch.int64))
-            maps.append(
-                Map(beta, step, task.world.expected_reward(slates, 0).reshape(_RADIUS.shape))
-            )
+            maps.append(Map(beta, step, world.expected_reward(slates, 0).reshape(_RADIUS.shape)))
 
     agent.on_progress = look
     with repeatable(0):

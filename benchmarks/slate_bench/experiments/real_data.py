@@ -3,17 +3,17 @@
 from matplotlib.figure import Figure
 
 from slate_bench.reporting.figures import add_legend, colours, draw_curves, tidy
-from slate_bench.results.leaderboard import Board, Leaderboard
+from slate_bench.reporting.leaderboard import Board, Leaderboard
 from slate_env import Logs
 
 
 def figures(leaderboard: Leaderboard, logs: Logs) -> dict[str, Figure]:
     """By file name, for the boards of fitted worlds that there are."""
     fitted = [board for board in leaderboard.boards if "model" in board.definition.arguments]
-    whole = [board for board in fitted if board.definition.most_responses is None]
+    whole = [board for board in fitted if "most_responses" not in board.definition.details]
     whole.sort(key=lambda board: board.definition.arguments.get("n_items", 0))
-    limited = [board for board in fitted if board.definition.most_responses is not None]
-    limited.sort(key=lambda board: -(board.definition.most_responses or 0))
+    limited = [board for board in fitted if board not in whole]
+    limited.sort(key=lambda board: -board.definition.details["most_responses"])
     found = {"responses.png": _histogram(logs)}
     for name, boards in {"real-data.png": whole, "generalisation.png": limited}.items():
         if boards:
@@ -34,7 +34,7 @@ def _curves(leaderboard: Leaderboard, boards: list[Board]) -> Figure:
     for axes, board in zip(row, boards, strict=True):
         tidy(axes).set_xlabel("training step")
         axes.set_title(board.task, size=9, parse_math=False)
-        draw_curves(axes, [place.row for place in board.places if place.rank], colours(leaderboard))
+        draw_curves(axes, [row for row in board.rows if row.rank], colours(leaderboard))
     row[0].set_ylabel("expected responses")
     add_legend(figure, row)
     return figure

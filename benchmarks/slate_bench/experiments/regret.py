@@ -4,9 +4,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from slate_bench.reporting.figures import add_legend, colours, draw_regrets, tidy
-from slate_bench.results.leaderboard import Board, Leaderboard
+from slate_bench.reporting.leaderboard import Board, Leaderboard
 from slate_bench.results.rows import Row
-from slate_bench.tasks.task import TASKS, NamedTask, Task
+from slate_bench.tasks.finding import find_task
+from slate_bench.tasks.named import NamedTask
 
 SIZES = (25, 100, 400, 1600)
 # An agent, and the settings that differ from its defaults.
@@ -19,17 +20,11 @@ _SLATE_SIZE = 10
 
 
 def assortment_of(n_items: int) -> NamedTask:
-    usual = TASKS["assortment"]
-    task = Task(usual.env_id, usual.budget, {"n_items": n_items}, usual.track)
-    return (
-        NamedTask("assortment", usual)
-        if n_items == 100
-        else NamedTask(f"assortment[n_items={n_items}]", task)
-    )
+    return find_task("assortment", {} if n_items == 100 else {"arguments": {"n_items": n_items}})
 
 
 def against_time(leaderboard: Leaderboard) -> Figure:
-    boards = [board for board in leaderboard.boards if board.definition.by_regret]
+    boards = [board for board in leaderboard.boards if board.has_regret]
     columns = min(len(boards), 3)
     rows = -(-len(boards) // columns)
     figure = Figure(figsize=(max(4.2 * columns, 7), 3.3 * rows + 0.5), layout="constrained")
@@ -75,7 +70,7 @@ def slopes(leaderboard: Leaderboard) -> dict[str, dict[str, object]]:
             "slope_in_time": _slope_in_time(row),
             "slope_in_size": np.polyfit(np.log(list(boards)), np.log(by_size[row.agent]), 1)[0],
         }
-        for _, row, *_ in boards[100].places
+        for row in boards[100].rows
     }
 
 
@@ -97,6 +92,6 @@ def _by_size(leaderboard: Leaderboard) -> dict[int, Board]:
 def _regrets_by_size(boards: dict[int, Board]) -> dict[str, list[float]]:
     regrets: dict[str, list[float]] = {}
     for board in boards.values():
-        for place in board.places:
-            regrets.setdefault(place.row.agent, []).append(place.row.cumulative_regret or 0)
+        for row in board.rows:
+            regrets.setdefault(row.agent, []).append(row.cumulative_regret or 0)
     return regrets

@@ -7,8 +7,8 @@ from pathlib import Path
 from slate_agents.registry import AGENTS
 from slate_bench.errors import UsageError
 from slate_bench.results.record import Result, decode
+from slate_bench.tasks.finding import reference_definitions
 from slate_bench.tasks.suites import reference_seeds
-from slate_bench.tasks.task import TASKS
 from slate_env.storage.files import written_whole
 
 FOLDER = Path(__file__).parent
@@ -25,7 +25,7 @@ def ship(results: Sequence[Result], folder: Path = FOLDER) -> None:
         rows.setdefault((result.run.agent, result.run.task), []).append(result)
     for (agent, task), row in rows.items():
         row.sort(key=lambda result: result.run.seed)
-        if agent not in AGENTS or task not in TASKS:
+        if agent not in AGENTS or reference_definitions().get(task) != row[0].run.definition:
             raise UsageError(f"{agent} on {task} is not a reference agent with its defaults")
         seeds = reference_seeds(agent, task)
         if [result.run.seed for result in row if result.scores] != list(seeds):

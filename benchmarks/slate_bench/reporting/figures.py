@@ -1,5 +1,6 @@
 """A task's figures. Agents are marked by colour and rank, as in the table above them."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -9,8 +10,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from slate_bench.results.leaderboard import Board, Leaderboard
-from slate_bench.results.rows import Row, estimate
+from slate_bench.reporting.leaderboard import Board, Leaderboard
+from slate_bench.reporting.sweeps import Sweep
+from slate_bench.results.intervals import estimate
+from slate_bench.results.rows import Row
+from slate_bench.terminal import printable
 from slate_env.numerics.arrays import Floats
 from slate_env.storage.files import written_whole
 
@@ -61,14 +65,13 @@ def save(figure: Figure, path: Path) -> None:
 
 def drawn(board: Board) -> Board:
     """With as many agents as a figure can tell apart: the user's own first, and then the best."""
-    wanted = sorted(board.places, key=lambda p: (p.row.agent not in _NEUTRAL, p.row.shipped))
-    kept = {place.row.agent for place in wanted[:_MOST_DRAWN]}
-    return replace(board, places=[place for place in board.places if place.row.agent in kept])
+    kept = sorted(board.rows, key=lambda row: (row.agent not in _NEUTRAL, row.reference))
+    return replace(board, rows=[row for row in board.rows if row in kept[:_MOST_DRAWN]])
 
 
 def learning_curves(board: Board, colour_of: Mapping[str, str]) -> Figure:
     figure, axes = new_axes("training step", "score")
-    draw_curves(axes, [place.row for place in board.places], colour_of)
+    draw_curves(axes, board.rows, colour_of)
     return figure
 
 
@@ -103,7 +106,7 @@ def regret_curves(board: Board, colour_of: Mapping[str, str]) -> Figure:
 def draw_regrets(axes: Axes, board: Board, colour_of: Mapping[str, str]) -> None:
     """Means with 95% bands. `random` may run off the top. Far-apart agents get a log scale."""
     tops = []
-    for row in (place.row for place in board.places if not place.row.sees_world):
+    for row in (row for row in board.rows if not row.sees_world):
         if curves := [scores.regret for scores in row.by_seed.values() if scores.regret]:
             at_each = zip(*(curve["regret"] for curve in curves), strict=True)
             x, colour = curves[0]["interactions"], colour_of[row.agent]
@@ -122,9 +125,9 @@ def score_against_cost(board: Board, colour_of: Mapping[str, str]) -> Figure:
     figure, axes = new_axes("training time, seconds", "score")
     axes.set(xscale="log", autoscalex_on=False)  # which could not scale one point
     costs = []
-    for rank, row, *_ in board.places:
-        if rank and row.score:
-            seconds = max(row.average("train_seconds") or 0, 1e-3)
+    for row in board.rows:
+        if row.rank and row.score:
+            seconds = max(row.train_seconds or 0, 1e-3)
             costs.append(seconds)
             if row.ci_low is not None and row.ci_high is not None:
                 axes.vlines(seconds, row.ci_low, row.ci_high, color=colour_of[row.agent])
@@ -132,7 +135,7 @@ def score_against_cost(board: Board, colour_of: Mapping[str, str]) -> Figure:
             axes.text(
                 seconds,
                 row.score.mean,
-                str(rank),
+                str(row.rank),
                 color="white",
                 size=8,
                 ha="center",
@@ -140,6 +143,35 @@ def score_against_cost(board: Board, colour_of: Mapping[str, str]) -> Figure:
             )
     axes.margins(y=0.08)
     axes.set_xlim(min(costs, default=1) / 2, max(costs, default=1) * 2)
+    return figure
+
+
+def sweep_plot(sweep: Sweep) -> Figure:
+    """Means with 95% bands. Positive values that span a factor of 20 get a log scale."""
+    figure = Figure(figsize=(7.2, 4), layout="constrained")
+    axes = tidy(figure.add_subplot())
+    x = np.array(sweep.values if sweep.is_numeric else range(len(sweep.values)), float)
+    palette = itertools.cycle(_PALETTE)
+    for agent, rows in itertools.islice(sweep.series.items(), _MOST_DRAWN):
+        found = (sweep.measure.of(row) if row and not row.failed else None for row in rows)
+        mean, low, high = np.array([each or (None,) * 3 for each in found], float).T
+        colour = _NEUTRAL.get(agent) or next(palette)
+        axes.plot(
+            x, mean, "o--" if agent in _NEUTRAL else "o-", color=colour, label=printable(agent)
+        )
+        axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
+    if x.min() > 0 and x.max() >= 20 * x.min():
+        axes.set_xscale("log")
+        axes.minorticks_off()
+    if len(x) <= 8 or not sweep.is_numeric:
+        axes.set_xticks(x, [printable(str(value)) for value in sweep.values], parse_math=False)
+    axes.set_title(printable(sweep.title), size=11, parse_math=False, wrap=True)
+    axes.set_xlabel(printable(sweep.name), parse_math=False)
+    axes.set_ylabel(sweep.measure.heading)
+    names = [str(line.get_label()) for line in axes.lines]
+    legend = figure.legend(axes.lines, names, loc="outside right center", frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
     return figure
 
 

@@ -2,11 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal, TypeAlias, get_args
 
 from slate_bench.reporting import cells
-from slate_bench.results.leaderboard import Leaderboard
+from slate_bench.reporting.leaderboard import Leaderboard
+from slate_bench.reporting.sweeps import sweeps_of
+from slate_bench.results.rows import COLUMNS
 from slate_bench.terminal import csv_table, defused, printable, text_table
 from slate_env.numerics.checks import one_of
 
@@ -24,67 +26,34 @@ def render(leaderboard: Leaderboard, format_name: FormatName = "table") -> str:
 
 def records(leaderboard: Leaderboard) -> list[dict[str, Any]]:
     """An object for each task and agent."""
-    return [
-        {
-            "task": board.task,
-            "agent": row.agent,
-            "rank": rank,
-            "runs": row.runs,
-            "mean": row.mean,
-            "ci_low": row.ci_low,
-            "ci_high": row.ci_high,
-            "optimum": row.average("optimum"),
-            "myopic": row.average("myopic"),
-            "cumulative_regret": row.cumulative_regret,
-            "cumulative_regret_ci_low": row.regret and row.regret.low,
-            "cumulative_regret_ci_high": row.regret and row.regret.high,
-            "normalised": row.normalised(),
-            "model_score": row.average("model_score"),
-            "distinct_slates": row.average("distinct_slates"),
-            "train_seconds": row.average("train_seconds"),
-            "seconds_per_slate": row.average("seconds_per_slate"),
-            "next_agent": next_agent,
-            "lead": lead and lead.mean,
-            "lead_ci_low": lead and lead.low,
-            "lead_ci_high": lead and lead.high,
-            "lead_significant": lead and lead.excludes_zero,
-            "sees_world": row.sees_world,
-            "flattered": row.flattered,
-            "reference": row.shipped,
-            "failed": len(row.failures),
-            "failures": row.failures,
-            "scores": row.scores,
-            "settings": row.run.settings,
-        }
-        for board in leaderboard.boards
-        for rank, row, lead, next_agent in board.places
-    ]
+    rows = (row for board in leaderboard.boards for row in board.rows)
+    return [{name: getattr(row, name) for name in COLUMNS} for row in rows]
 
 
-class _Section(NamedTuple):
-    title: str
-    headings: list[str]
-    rows: list[list[cells.Cell]]
-    notes: list[str]
-
-
-def _sections(leaderboard: Leaderboard) -> Iterator[_Section]:
+def _sections(leaderboard: Leaderboard) -> Iterator[cells.Table]:
     for group, own in leaderboard.groups().items():
         if len(own.boards) > 1:
-            yield _Section(f"Overall, {cells.overall_title(group, own)}", *cells.overall(own), [])
-    for board in leaderboard.boards:
-        rows = [cells.cells(place) for place in board.places]
-        title = f"{board.task} ({board.definition})"
-        yield _Section(title, cells.headings(board), rows, cells.notes(board))
+            table = cells.of_group(group, own)
+            yield table._replace(title=f"Overall, {table.title}")
+    yield from map(cells.of_board, leaderboard.boards)
+
+
+def _joined(
+    leaderboard: Leaderboard, of_table: Callable[[cells.Table], str], of_line: Callable[[str], str]
+) -> str:
+    """Sweeps come last, where a terminal leaves them in view."""
+    parts = [*map(of_table, _sections(leaderboard)), *map(of_line, cells.legend(leaderboard))]
+    parts += [of_table(cells.of_sweep(sweep)) for sweep in sweeps_of(leaderboard)]
+    return "\n\n".join(parts) + "\n"
 
 
 def _table(leaderboard: Leaderboard) -> str:
-    parts = []
-    for title, headings, rows, notes in _sections(leaderboard):
-        texts = [[cell.text for cell in row] for row in rows]
-        table = text_table(headings, texts, right=[0, *range(2, len(headings))])
-        parts.append("\n".join([printable(title), table, *map(printable, notes)]))
-    return "\n\n".join([*parts, *cells.legend(leaderboard)]) + "\n"
+    def text(table: cells.Table) -> str:
+        texts = [[cell.text for cell in row] for row in table.rows]
+        body = text_table(table.headings, texts, right=[0, *range(2, len(table.headings))])
+        return "\n".join([printable(table.title), body, *map(printable, table.notes)])
+
+    return _joined(leaderboard, text, str)
 
 
 def _markdown(leaderboard: Leaderboard) -> str:
@@ -95,13 +64,13 @@ def _markdown(leaderboard: Leaderboard) -> str:
     def line(texts: Sequence[str]) -> str:
         return f"| {' | '.join(map(escaped, texts))} |"
 
-    parts = []
-    for title, headings, rows, notes in _sections(leaderboard):
-        rule = "|--:|:--|" + "--:|" * (len(headings) - 2)
-        lines = [line(headings), rule, *(line([cell.text for cell in row]) for row in rows)]
-        parts += [f"### {escaped(title)}", "\n".join(lines)]
-        parts += [f"Note: {escaped(note)}" for note in notes]
-    return "\n\n".join([*parts, *map(escaped, cells.legend(leaderboard))]) + "\n"
+    def text(table: cells.Table) -> str:
+        rule = "|--:|:--|" + "--:|" * (len(table.headings) - 2)
+        rows = (line([cell.text for cell in row]) for row in table.rows)
+        parts = [f"### {escaped(table.title)}", "\n".join([line(table.headings), rule, *rows])]
+        return "\n\n".join([*parts, *(f"Note: {escaped(note)}" for note in table.notes)])
+
+    return _joined(leaderboard, text, escaped)
 
 
 def _csv(leaderboard: Leaderboard) -> str:

@@ -9,7 +9,9 @@ from matplotlib.figure import Figure
 
 import slate_env
 from slate_bench.reporting import cells, figures
-from slate_bench.results.leaderboard import Leaderboard
+from slate_bench.reporting.leaderboard import Leaderboard
+from slate_bench.reporting.sweeps import sweeps_of
+from slate_bench.tasks.named import describe
 
 
 def page(leaderboard: Leaderboard) -> str:
@@ -20,14 +22,19 @@ def page(leaderboard: Leaderboard) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"data_uri": _data_uri, "cells": cells.cells}
-    rows = [place.row for board in leaderboard.boards for place in board.places]
+    templates.filters |= {"data_uri": _data_uri}
+    rows = [row for board in leaderboard.boards for row in board.rows]
     return templates.get_template("page.html").render(
         leaderboard=leaderboard,
         cells=cells,
+        meanings=cells.meanings(leaderboard),
+        describe=describe,
+        sweeps=sweeps_of(leaderboard),
         figures=figures,
         colours=figures.colours(leaderboard),
-        own={row.agent for row in rows if not row.shipped} if any(r.shipped for r in rows) else (),
+        own={row.agent for row in rows if not row.reference}
+        if any(r.reference for r in rows)
+        else (),
         processors=sorted({r.machine.get("cpu", "unknown") for row in rows for r in row.results}),
         version=slate_env.__version__,
     )

@@ -1,49 +1,59 @@
-"""One agent's results on one task, with their means and intervals over seeds."""
+"""One agent's results on one task: a row of the leaderboard."""
 
 import functools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
 from slate_agents.registry import AGENTS
+from slate_bench.results.intervals import Estimate, estimate
 from slate_bench.results.record import Result, Run, Scores
 
-
-class Estimate(NamedTuple):
-    """A mean over seeds with its 95% Student-t interval, which one seed does not give."""
-
-    mean: float
-    low: float | None
-    high: float | None
-
-    @property
-    def excludes_zero(self) -> bool | None:
-        return None if self.low is None or self.high is None else not self.low <= 0 <= self.high
+# Of a report in JSON or CSV. Each is an attribute of `Row`.
+COLUMNS = (
+    *("task", "agent", "sweep", "rank", "runs", "mean", "ci_low", "ci_high", "optimum", "myopic"),
+    *("cumulative_regret", "cumulative_regret_ci_low", "cumulative_regret_ci_high"),
+    *("online_reward", "normalised", "model_score", "distinct_slates", "train_seconds"),
+    *("seconds_per_slate", "measures", "next_agent", "lead", "lead_ci_low", "lead_ci_high"),
+    *("lead_significant", "sees_world", "flattered", "reference", "failed", "failures", "scores"),
+    "settings",
+)
 
 
-def estimate(values: ArrayLike, low: float = -math.inf, high: float = math.inf) -> Estimate | None:
-    """The interval is cut to `low` and `high`, between which the true mean is known to lie."""
-    sample = np.asarray(values, float)
-    if len(sample) < 2:
-        return Estimate(float(sample[0]), None, None) if len(sample) else None
-    mean, error = float(sample.mean()), sample.std(ddof=1) / math.sqrt(len(sample))
-    half = float(stdtrit(len(sample) - 1, 0.975) * error)
-    return Estimate(mean, min(max(mean - half, low), mean), max(min(mean + half, high), mean))
+def _mean_of(field: str) -> Any:
+    return property(lambda row: row.average(field))
 
 
-@dataclass(repr=False)
+def _part_of(name: str, part: str) -> Any:
+    return property(lambda row: getattr(getattr(row, name), part, None))
+
+
+@dataclass(repr=False, eq=False)
 class Row:
-    """One version of one agent on one task."""
+    """One version of one agent on one task. It has each column of a JSON report as an attribute."""
 
     agent: str
     results: list[Result]  # one for each seed, in order
-    shipped: bool = False  # from the package's reference results
+    reference: bool = False  # from the package's reference results
+    # Its table fills these in.
+    task: str = ""
+    rank: int | None = None
+    next_agent: str | None = None
+    lead_estimate: Estimate | None = None  # over that agent
+
+    mean, ci_low, ci_high = (_part_of("score", part) for part in Estimate._fields)
+    lead, lead_ci_low, lead_ci_high = (_part_of("lead_estimate", p) for p in Estimate._fields)
+    lead_significant = _part_of("lead_estimate", "excludes_zero")
+    cumulative_regret, cumulative_regret_ci_low, cumulative_regret_ci_high = (
+        _part_of("regret", part) for part in Estimate._fields
+    )
+    optimum, myopic, model_score = map(_mean_of, ("optimum", "myopic", "model_score"))
+    online_reward, distinct_slates = map(_mean_of, ("online_reward", "distinct_slates"))
+    train_seconds, seconds_per_slate = map(_mean_of, ("train_seconds", "seconds_per_slate"))
 
     def __repr__(self) -> str:
         return f"Row({self.agent!r} on {self.run.task!r}, runs={self.runs}, mean={self.mean})"
@@ -51,6 +61,14 @@ class Row:
     @property
     def run(self) -> Run:
         return self.results[0].run
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.run.settings
+
+    @property
+    def sweep(self) -> dict[str, Any]:
+        return {name: value for result in self.results for name, value in result.sweep.items()}
 
     @functools.cached_property
     def by_seed(self) -> dict[int, Scores]:
@@ -61,19 +79,78 @@ class Row:
         return {seed: scores.score for seed, scores in self.by_seed.items()}
 
     @property
+    def measures(self) -> dict[str, float]:
+        """The means of the further figures that the track took."""
+        each = [scores.measures for scores in self.by_seed.values()]
+        names = dict.fromkeys(name for own in each for name in own)
+        return {name: fmean(own[name] for own in each if name in own) for name in names}
+
+    @property
     def failures(self) -> dict[int, str]:
         return {r.run.seed: r.error or "" for r in self.results if not r.scores}
+
+    @property
+    def failed(self) -> int:
+        return len(self.failures)
 
     @property
     def runs(self) -> int:
         return len(self.by_seed)
 
+    @property
+    def sees_world(self) -> bool:
+        return self.run.target == AGENTS["oracle"].target
+
+    @property
+    def flattered(self) -> bool:
+        """Whether the world is of the agent's own class of model."""
+        alike = self.run.definition.details.get("model_kind") == "context"
+        return alike and self.run.target == AGENTS["planner"].target
+
+    @property
+    def ranked(self) -> bool:
+        """A mean over the seeds that happened to work is not comparable."""
+        return self.runs == len(self.results) and not self.sees_world
+
     @functools.cached_property
     def bounds(self) -> tuple[float, float]:
-        """Of a score."""
-        finished = [result for result in self.results if result.scores] or self.results
-        lows, highs = zip(*(result.bounds for result in finished), strict=True)
-        return min(lows), max(highs)
+        """The least and the most that a score can be."""
+        lows, highs = ([s.bounds[end] for s in self.by_seed.values()] for end in (0, 1))
+        low = min((-math.inf if bound is None else bound for bound in lows), default=0)
+        return low, max((math.inf if bound is None else bound for bound in highs), default=0)
+
+    @functools.cached_property
+    def score(self) -> Estimate | None:
+        return estimate(list(self.scores.values()), *self.bounds)
+
+    @functools.cached_property
+    def objective(self) -> Estimate | None:
+        return estimate([scores.objective for scores in self.by_seed.values()], *self.bounds)
+
+    @functools.cached_property
+    def regret(self) -> Estimate | None:
+        """Summed while learning, on an online task."""
+        regrets = [scores.cumulative_regret for scores in self.by_seed.values()]
+        known = [regret for regret in regrets if regret is not None]
+        return self.regret_after(self.run.definition.budget, known)
+
+    @property
+    def normalised(self) -> float | None:
+        return self.normalised_on(self.by_seed)
+
+    def normalised_on(self, seeds: Iterable[int]) -> float | None:
+        """0 is the score of uniform slates, and 1 the reference score, where there is one."""
+        shares = []
+        for scores in (self.by_seed[seed] for seed in seeds):
+            if scores.reference_score is None:
+                return None
+            span = scores.reference_score - scores.uniform
+            shares.append((scores.objective - scores.uniform) / span if span else 1.0)
+        return fmean(shares) if shares else None
+
+    def average(self, field: str) -> float | None:
+        values = [getattr(scores, field) for scores in self.by_seed.values()]
+        return fmean(values) if values and None not in values else None
 
     def difference(self, values: ArrayLike, count: float = 1) -> Estimate | None:
         """Of values that each add up `count` differences between two scores."""
@@ -85,60 +162,9 @@ class Row:
         most = interactions * (self.bounds[1] - self.bounds[0])
         return estimate(regrets, 0 if min(regrets, default=0) >= 0 else -most, most)
 
-    @functools.cached_property
-    def score(self) -> Estimate | None:
-        return estimate(list(self.scores.values()), *self.bounds)
-
-    @functools.cached_property
-    def regret(self) -> Estimate | None:
-        """Summed while learning, on an online task."""
-        regrets = [scores.cumulative_regret for scores in self.by_seed.values()]
-        known = [regret for regret in regrets if regret is not None]
-        return self.regret_after(self.run.definition.budget, known)
-
-    @property
-    def cumulative_regret(self) -> float | None:
-        return self.regret and self.regret.mean
-
-    @property
-    def mean(self) -> float | None:
-        return self.score and self.score.mean
-
-    @property
-    def ci_low(self) -> float | None:
-        return self.score and self.score.low
-
-    @property
-    def ci_high(self) -> float | None:
-        return self.score and self.score.high
-
-    @property
-    def sees_world(self) -> bool:
-        return self.run.target == AGENTS["oracle"].target
-
-    @property
-    def flattered(self) -> bool:
-        """Whether the world is of the agent's own class of model."""
-        return self.run.definition.context_model and self.run.target == AGENTS["planner"].target
-
-    @property
-    def ranked(self) -> bool:
-        """A mean over the seeds that happened to work is not comparable."""
-        return self.runs == len(self.results) and not self.sees_world
-
-    def normalised(self, seeds: Iterable[int] = ()) -> float | None:
-        """0 is the score of uniform slates, and 1 the yardstick's. By default, on all seeds."""
-        chosen = [self.by_seed[seed] for seed in seeds or self.by_seed]
-        spans = [(s.merit - s.uniform, s.yardstick - s.uniform) for s in chosen]
-        return fmean(gain / span if span else 1.0 for gain, span in spans) if spans else None
-
-    def average(self, field: str) -> float | None:
-        values = [getattr(scores, field) for scores in self.by_seed.values()]
-        return fmean(values) if values and None not in values else None
-
     def lead_over(self, other: "Row") -> Estimate | None:
-        """The paired difference, on the seeds that both have. Online, it is regret saved."""
-        unit = self.run.definition.budget if self.run.definition.by_regret else 1
+        """The paired difference, on the seeds that both have. With regrets, it is regret saved."""
+        unit = self.run.definition.budget if self.regret else 1
         mine, theirs = self.by_seed, other.by_seed
-        leads = [unit * (mine[s].merit - theirs[s].merit) for s in mine if s in theirs]
+        leads = [unit * (mine[s].objective - theirs[s].objective) for s in mine if s in theirs]
         return self.difference(leads, unit)

@@ -1,8 +1,9 @@
 """Suites: named lists of tasks, agents and seeds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from slate_bench.tasks.task import LEADERBOARD_SEEDS, TASKS, TRACKS
+from slate_bench.tasks import LEADERBOARD_SEEDS, TASKS
+from slate_bench.tracks import TRACKS
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Part:
     tasks: tuple[str | Variant, ...]
     agents: tuple[str, ...]
     seeds: int
+    open: bool = True  # whether a user's agent runs on these tasks without asking for them
 
 
 _CORE = ("list-cvae", "greedy-mlp", "position-table", "random", "oracle")
@@ -55,6 +57,9 @@ _SESSION = (
     Part(_TASKS["session"], ("slateq", "random", "oracle"), 10),
     Part(_TASKS["session"], ("latent-sac", "ppo", "wolpertinger"), 5),
 )
+_SESSION_OFFLINE = Part(
+    _TASKS["session-offline"], ("slateq", "behaviour-cloning", "random", "oracle"), 10
+)
 SUITES = {
     "quick": (Part(("sim-100", "sim-100-scarce"), ("planner", *_CORE), 8),),
     "paper": (Part(("sim-100", "sim-1000", "personal"), _PAPER, 20),),
@@ -62,16 +67,20 @@ SUITES = {
     "online": _ONLINE,
     "assortment": _ASSORTMENT,
     "session": _SESSION,
-    "reference": (*_OFFLINE, *_ONLINE, *_ASSORTMENT, *_SESSION),
+    "session-offline": (_SESSION_OFFLINE,),
+    # Most agents that define `fit` expect user ids, which a session does not show.
+    "reference": (
+        *_OFFLINE,
+        *_ONLINE,
+        *_ASSORTMENT,
+        *_SESSION,
+        replace(_SESSION_OFFLINE, open=False),
+    ),
     "real-data": (_MEDIUM, _LARGE, _GENERALISATION),
     "real-medium": (_MEDIUM,),
     "real-large": (_LARGE,),
     "real-generalisation": (_GENERALISATION,),
 }
-
-
-def suite_of_track(track: str) -> str:
-    return "quick" if track == "offline" else track
 
 
 def reference_seeds(agent: str, task: str) -> range:

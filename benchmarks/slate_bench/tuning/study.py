@@ -204,5 +204,5 @@ class Tuner:
             return
         scores = [result.scores for result in results if result.scores]
         trial.set_user_attr("seconds", fmean(s.train_seconds for s in scores))
-        self._study.tell(trial, score := fmean(s.merit for s in scores))
+        self._study.tell(trial, score := fmean(s.objective for s in scores))
         say(f"trial {trial.number}: {score:.3f}; the best is {self._study.best_value:.3f}")

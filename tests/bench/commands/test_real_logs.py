@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import slate_bench
+from slate_bench.tasks.finding import find_task
 from slate_env import Logs
 from slate_env.embedding.vectors import ItemVectors
 from slate_env.fitting.world import fit_world
@@ -70,19 +71,19 @@ def test_real_logs_and_features_are_matched_by_id(desk, shop, logs):
         features := desk.folder / "items.safetensors"
     )
     task = slate_bench.fitted_task(shop, logs=desk.folder / "backwards.parquet", features=features)
-    instance = slate_bench.make_task(task)
+    instance = slate_bench.make_task(begun := find_task(task))
     assert np.array_equal(instance.logs.slates, logs.slates)
     assert instance.problem.item_features.argmax(axis=1).tolist() == list(range(12, 0, -1))
     assert slate_bench.evaluate("greedy-mlp", task, 1, {"steps": 100}).mean > 2.1
 
     Logs([[0] * 5], [[1] * 5], item_ids=["7"]).save(desk.folder / "other.parquet")
-    with pytest.raises(ValueError, match="has the item '7', which the model lacks"):
+    with pytest.raises(ValueError, match="have the item '7', which the ContextModel lacks"):
         slate_bench.fitted_task(shop, logs=desk.folder / "other.parquet")
     ItemVectors(np.eye(3), ids[:3]).save(features)
     with pytest.raises(ValueError, match="no vector for 10 of the items, such as '000'"):
         slate_bench.fitted_task(shop, features=features)
     with pytest.raises(ValueError, match=r"items\.safetensors has changed"):
-        slate_bench.make_task(task)
+        slate_bench.make_task(begun)
 
 
 def test_the_generalisation_test_takes_out_the_best_slates(shop):

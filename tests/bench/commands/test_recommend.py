@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import slate_bench
-from slate_bench.tasks.logging_policies import rankers_slate, skewed_logs
-from slate_env import Logs, make_world
+from slate_bench.tasks.logging_policies import greedy_slate, mostly_greedy
+from slate_env import Logs, collect_logs, make_world
 
 
 def test_each_user_gets_a_slate_in_the_logs_own_ids(desk):
@@ -62,15 +62,16 @@ def test_fit_shows_the_digits_of_small_rates(desk):
     assert re.search(rf"observed +{observed:#.3g}\n", desk.here(words).stdout)
 
 
-def test_the_biased_task_mostly_shows_a_good_rankers_slate():
+def test_the_biased_task_mostly_shows_a_good_greedy_slate():
     task = slate_bench.make_task("sim-100-biased", 0)
-    ranked = rankers_slate(task.world, 0)
+    ranked = greedy_slate(task.world, 0)
     assert (task.logs.slates == ranked).all(axis=1).mean() == pytest.approx(0.8, abs=0.005)
     assert task.world.attractiveness[ranked].min() > 0.6
 
 
 def test_its_propensities_are_the_frequencies_of_the_slates():
-    logs = skewed_logs(make_world("SlateSim-v0", n_items=3, slate_size=2), 100_000, 0, 0.8)
+    world = make_world("SlateSim-v0", n_items=3, slate_size=2)
+    logs = collect_logs(world, 100_000, policy=mostly_greedy(world, 0))
     _, firsts, counts = np.unique(logs.slates @ [3, 1], return_index=True, return_counts=True)
     np.testing.assert_allclose(logs.propensities[firsts].prod(axis=1), counts / 100_000, rtol=0.07)
 

@@ -5,6 +5,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import slate_bench
@@ -78,7 +79,24 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_scores(desk, cluster):
     here = slate_bench.fitted_task(desk.folder / "m.safetensors", budget=999)
     expected = slate_bench.evaluate("position-table", here, 1).mean
     assert desk.report("fitted")["position-table"]["mean"] == expected
-    assert not list(survivors_folder.rglob(f"*-{here.definition.arguments['model']}"))
+    assert not list(survivors_folder.rglob("Client-*.safetensors"))
+
+
+def test_a_users_world_and_its_file_travel_to_the_workers(desk, cluster):
+    world = """
+    import numpy as np, slate_env
+    class Table(slate_env.OneStepWorld):
+        def __init__(self, table):
+            super().__init__(10, 10)
+            self.rates = np.load(table)
+        def _click_probs(self, slates, users):
+            return self.rates[slates]
+    """
+    desk.write("world.py", world)
+    np.save(desk.folder / "rates.npy", np.full(10, 0.25))
+    words = f"--world table=rates.npy --budget 9 --agent random --seeds 2 --scheduler {cluster[0]}"
+    desk(f"run --task world.py:Table {words}")
+    assert desk.report()["random"]["scores"] == {"0": 2.5, "1": 2.5}
 
 
 def test_a_lost_scheduler_ends_in_one_line(desk, cluster):

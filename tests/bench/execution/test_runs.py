@@ -12,9 +12,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import slate_bench
 from slate_agents import Agent, agent_class
 from slate_bench.commands.speed import Speed
-from slate_bench.evaluation.one_step import Judge
+from slate_bench.evaluation.one_step import OneStepEvaluator
 from slate_bench.speed import peers, scale, sizes
-from slate_bench.tasks.task import NamedTask, Task
+from slate_bench.tasks.task import Task
 from slate_env import make_world
 from slate_env.training import paper
 from slate_env.worlds.response import ResponseWorld
@@ -22,25 +22,27 @@ from slate_env.worlds.response import ResponseWorld
 SHORT = {"steps": 30, "embedding_steps": 30}
 
 
-def test_the_verdict_equals_a_plain_count():
-    task = slate_bench.make_task(NamedTask("tiny", Task("SlateSimPersonal-v0", 300)), 0)
+def test_the_metrics_equal_a_plain_count():
+    task = slate_bench.make_task(Task("SlateSimPersonal-v0", 300), 0)
     agent = agent_class("random")(task.problem)
     agent.fit(task.logs)
     agent.response_model = paper.fit_paper_model(task.logs, steps=5)
-    judge, shown, act = Judge(task.world, 0, 25_000), [], agent.act
+    evaluator, shown, act = OneStepEvaluator(task.world, 0, 25_000), [], agent.act
     agent.act = lambda users: shown.append(act(users)) or shown[-1]
-    verdict, slates = judge.verdict(agent), np.concatenate(shown)
-    assert verdict.distinct_slates == len(set(map(tuple, slates))) == 300
+    metrics, slates = evaluator.evaluate(agent), np.concatenate(shown)
+    assert metrics.distinct_slates == len(set(map(tuple, slates))) == 300
     for world, score in [
-        (task.world, verdict.score),
-        (ResponseWorld(agent.response_model), verdict.model_score),
+        (task.world, metrics.score),
+        (ResponseWorld(agent.response_model), metrics.model_score),
     ]:
-        assert score == pytest.approx(world.expected_reward(slates, judge.users).mean(), rel=1e-5)
+        assert score == pytest.approx(
+            world.expected_reward(slates, evaluator.users).mean(), rel=1e-5
+        )
 
 
 def test_the_oracle_scores_the_optimum_and_random_the_uniform_mean():
     assert slate_bench.evaluate("oracle", "personal", seeds=1).mean == 10
-    assert abs(slate_bench.evaluate("random", "sim-100", seeds=1).normalised()) < 0.005
+    assert abs(slate_bench.evaluate("random", "sim-100", seeds=1).normalised) < 0.005
 
 
 def test_a_learning_curve_changes_nothing():

@@ -11,9 +11,10 @@ from slate_agents import agent_class
 from slate_agents.settings import plain
 from slate_bench.execution.machine import describe_machine
 from slate_bench.reference import reference_results, ship
-from slate_bench.results.leaderboard import build
+from slate_bench.reporting.leaderboard import build
+from slate_bench.tasks import TASKS
+from slate_bench.tasks.finding import reference_definitions
 from slate_bench.tasks.suites import SUITES
-from slate_bench.tasks.task import TASKS
 
 SUITE = SUITES["offline"][0]
 EXACT = ["random", "oracle", "position-table"]
@@ -22,7 +23,7 @@ EXACT = ["random", "oracle", "position-table"]
 @pytest.fixture(scope="module")
 def shipped():
     boards = build(reference_results()).boards
-    return {(board.task, place.row.agent): place.row for board in boards for place in board.places}
+    return {(board.task, row.agent): row for board in boards for row in board.rows}
 
 
 def test_the_reference_is_whole_and_made_with_todays_tasks_and_defaults(shipped):
@@ -32,8 +33,8 @@ def test_the_reference_is_whole_and_made_with_todays_tasks_and_defaults(shipped)
     for (task, agent), row in shipped.items():
         assert list(row.scores) == list(range(seeds[task, agent]))
         assert (row.run.definition, row.run.settings) == (
-            TASKS[task],
-            plain(agent_class(agent).settings_class(TASKS[task].track == "session")()),
+            reference_definitions()[task],
+            plain(agent_class(agent).settings_class(TASKS[task].on_track().sessions)()),
         )
 
 
@@ -60,7 +61,7 @@ def test_a_neural_agents_rerun_agrees_on_the_same_kind_of_machine(shipped, agent
 )
 def test_an_online_rerun_agrees_with_the_reference(shipped, agent, task):
     again = slate_bench.evaluate(agent, task, seeds=[3]).by_seed[3]
-    assert again.merit == pytest.approx(shipped[task, agent].by_seed[3].merit, rel=1e-9)
+    assert again.objective == pytest.approx(shipped[task, agent].by_seed[3].objective, rel=1e-9)
 
 
 def test_report_without_a_folder_prints_the_reference(desk, shipped):

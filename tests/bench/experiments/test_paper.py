@@ -7,7 +7,7 @@ from PIL import Image
 
 from slate_bench.commands.figures import Figures
 from slate_bench.experiments import curves, latent, regret, variety
-from slate_bench.results.leaderboard import build
+from slate_bench.reporting.leaderboard import build
 from slate_bench.results.record import Result
 
 

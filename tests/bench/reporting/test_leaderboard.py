@@ -1,5 +1,4 @@
 import csv
-import dataclasses
 import io
 import json
 
@@ -8,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 from scipy import stats
 
 from slate_bench.reporting.formats import records, render
-from slate_bench.results.leaderboard import build
-from slate_bench.results.rows import estimate
-from slate_bench.tasks.task import TASKS
+from slate_bench.reporting.leaderboard import build
+from slate_bench.results.intervals import estimate
+from slate_bench.tasks.finding import reference_definitions
 
 
 def rows(*results, reference=()):
@@ -85,7 +84,7 @@ def test_the_reference_joins_on_the_users_tasks_and_seeds_only(made_up):
 
 
 def test_different_definitions_of_a_task_are_never_mixed(made_up):
-    other = dataclasses.replace(TASKS["sim-100"], budget=5)
+    other = replace(reference_definitions()["sim-100"], budget=5)
     found = records(
         build(made_up("a", [3]) + made_up("a", [9], definition=other), made_up("b", [1]))
     )
@@ -162,3 +161,12 @@ def test_ties_share_a_rank_and_a_tiny_significant_lead_shows_its_digits(made_up)
 def test_edited_code_is_joined_to_the_reference_only_if_their_runs_agree(made_up, score, expected):
     own = made_up("ours", [score], code="edited"), made_up("mine", [5, 5])
     assert rows(*own, reference=made_up("ours", [3, 4]))["ours"]["scores"] == expected
+
+
+def test_long_settings_are_named_by_what_differs_with_the_digits_that_tell_them_apart(made_up):
+    tuned = "a[rate=0.00123456789012, decay=0.91234567890123]"
+    assert list(rows(made_up(tuned, [5]))) == ["a[rate=0.00123, decay=0.912]"]
+    close = made_up(tuned.replace("0.9123", "0.9124"), [4])
+    assert list(rows(made_up(tuned, [5]), close))[1] == "a[rate=0.001235, decay=0.9124]"
+    hashed = made_up("a[settings 39452558]", [5], settings={"x": 1, "y": 3})
+    assert list(rows(hashed, made_up("a", [4], settings={"x": 1, "y": 2}))) == ["a[y=3]", "a"]

@@ -5,7 +5,7 @@ from playwright.sync_api import sync_playwright
 
 from slate_bench.reporting import figures
 from slate_bench.reporting.formats import render
-from slate_bench.results.leaderboard import build
+from slate_bench.reporting.leaderboard import build
 
 HOSTILE = "<img src=x onerror='document.title=1'>$\\bad$\"</td>"
 CURVE = {"step": [1, 10], "score": [2, 5]}
@@ -62,5 +62,5 @@ def test_a_lone_agent_is_inside_the_cost_figure(made_up):
 def test_a_crowded_figure_draws_the_users_agents_and_then_the_best(made_up):
     reference = [result for i in range(30) for result in made_up(f"ours {i}", [3 + i / 10])]
     (board,) = build(made_up("mine", [1]), reference).boards
-    drawn = [place.row.agent for place in figures.drawn(board).places]
+    drawn = [row.agent for row in figures.drawn(board).rows]
     assert drawn == [*(f"ours {i}" for i in range(29, 14, -1)), "mine"]

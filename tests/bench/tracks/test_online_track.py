@@ -9,14 +9,12 @@ import pytest
 import slate_bench
 from slate_agents import Agent
 from slate_bench.errors import AgentError
-from slate_bench.tasks.task import NamedTask, Task
+from slate_bench.tasks.task import Task
 from slate_env import collect_logs, make_world
 from slate_env.bridges import BoxDecoder, VectorBoxAction, VectorOnePickPerStep
 from slate_env.fitting.world import fit_world
 
-TASK = NamedTask(
-    "tiny", Task("SlateSimPersonal-v0", 1000, {"n_items": 9, "slate_size": 2}, "online")
-)
+TASK = Task("SlateSimPersonal-v0", 1000, {"n_items": 9, "slate_size": 2}, "online")
 WORLD = slate_bench.make_task(TASK, 0).world
 
 
@@ -104,7 +102,7 @@ def test_an_agent_runs_on_its_own_track(desk):
 
 
 def test_a_bridge_in_the_harness_decodes_as_outside_it_and_its_samples_repeat():
-    task = NamedTask("few", Task("SlateAssortment-v0", 40, {"slate_size": 4}, "assortment"))
+    task = Task("SlateAssortment-v0", 40, {"slate_size": 4}, "assortment")
     world, ones = slate_bench.make_task(task, 0).world, np.ones((10, 32))
 
     class Sampler(Agent):

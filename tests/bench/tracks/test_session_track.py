@@ -7,12 +7,12 @@ import pytest
 import slate_bench
 from slate_agents import Agent, Problem
 from slate_agents.planner.recommending import recommend
-from slate_bench.tasks.task import NamedTask, Task
+from slate_bench.tasks.task import Task
 from slate_env import collect_logs
 from slate_env.fitting.world import fit_world
 
 SIZE = {"n_items": 20, "slate_size": 2, "max_steps": 25, "fatigue": 0.045}
-TASK = NamedTask("short", Task("SlateSession-v0", 640, SIZE, "session"))
+TASK = Task("SlateSession-v0", 640, SIZE, "session")
 
 
 class Rotation(Agent):
@@ -50,8 +50,8 @@ def test_the_board_stands_between_random_and_the_myopic_oracle_and_says_so():
 
 
 def test_an_agent_has_its_own_defaults_in_sessions():
-    one_step = NamedTask("one", Task("SlateSim-v0", 64, {"n_items": 3}, "online", 100))
-    few = NamedTask("few", Task("SlateSession-v0", 64, SIZE, "session", 100))
+    one_step = Task("SlateSim-v0", 64, {"n_items": 3}, "online", scored_slates=100)
+    few = Task("SlateSession-v0", 64, SIZE, "session", scored_slates=100)
     plain, session = (slate_bench.evaluate("ppo", task, seeds=1) for task in (one_step, few))
     assert (plain.agent, session.agent, plain.run.settings["discount"]) == ("ppo", "ppo", 0)
     assert session.run.settings["discount"] > 0.5
@@ -75,9 +75,7 @@ def test_scoring_a_learning_curve_leaves_an_agents_memory_and_reset_starts_anew(
 
 
 def test_the_oracle_sees_the_state_where_agents_do_not():
-    task = NamedTask(
-        "blind", Task("SlateSession-v0", 9, SIZE | {"observe": "clicks"}, "session", 500)
-    )
+    task = Task("SlateSession-v0", 9, SIZE | {"observe": "clicks"}, "session", scored_slates=500)
     scores = slate_bench.evaluate("oracle", task, seeds=1).by_seed[0]
     assert scores.score == scores.myopic
 

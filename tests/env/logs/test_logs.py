@@ -120,6 +120,10 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
         ({"clicks": [[0]]}, r"clicks must have shape \(1, 2\)"),
         ({"users": [0, 0]}, r"users must have shape \(1,\)"),
         ({"n_items": 1}, "item id .* got 1"),
+        ({"shown": [[0, 1]]}, "click at 0, which was not shown"),
+        ({"signals": {"cart": [[1]]}}, r"cart must have shape \(1, 2\)"),
+        ({"observations": {"candidates": [[0, 5]]}}, "item 1, which is not among its candidates"),
+        ({"times": ["soon"]}, "times must be numbers"),
         ({"rewards": [np.nan]}, "rewards must be finite"),
         ({"propensities": [[0.5, 0]]}, "propensities .* got 0"),
     ],
@@ -135,3 +139,41 @@ def test_bad_requests_are_named():
         collect_logs(world, 10**12)
     with pytest.raises(ValueError, match="got 100"):
         collect_logs(world, 1, policy=lambda users: np.full((1, 10), 100))
+
+
+def with_requests():
+    return Logs(
+        [[2, 0], [1, -1]],
+        [[0, 1], [1, 0]],
+        users=[1, 0],
+        shown=[[1, 1], [1, 0]],
+        signals={"purchase": [[False, True], [False, False]], "dwell.s": [[0, 2.5], [1, 0]]},
+        propensities=[[0.5, 0.5], [1, 0]],
+        times=np.array(["1970-01-02", "1970-01-03"], "M8[D]"),
+        observations={"user": np.eye(2, dtype=np.float32), "candidates": [[0, 1, 2], [1, -1, -1]]},
+        item_features=[[1.0], [2.0], [3.0]],
+        item_ids=["a", "b", "c"],
+        user_ids=["x", "y"],
+    )
+
+
+def test_requests_and_feedback_are_kept_through_files_and_selections(tmp_path):
+    logs = with_requests()
+    assert (logs.actions.tolist(), logs.times.tolist()) == ([[2, 0], [0, 1]], [86_400, 172_800])
+    assert (logs.slates[1, 1], logs.propensities[1, 1]) == (0, 1)
+    logs.save(tmp_path / "logs")
+    np.testing.assert_equal(vars(Logs.load(tmp_path / "logs")), vars(logs))
+    second = logs[1:]
+    assert (second.signals["dwell.s"].tolist(), second.shown.tolist()) == ([[1, 0]], [[1, 0]])
+    assert Logs([[0, 1]], [[0, 0]]).shown.all()
+
+
+def test_aligned_logs_name_the_same_items_and_users():
+    other = Logs([[0, 1]], [[0, 0]], item_ids=["c", "a", "b"], user_ids=["y", "z", "x"])
+    logs = with_requests().align(other)
+    assert logs.item_ids[logs.slates][logs.shown].tolist() == ["c", "a", "b"]
+    assert (logs.user_ids[logs.users].tolist(), logs.n_users) == (["y", "x"], 3)
+    assert logs.observations["candidates"].tolist() == [[1, 2, 0], [2, -1, -1]]
+    assert logs.item_features.ravel().tolist() == [3, 1, 2]
+    with pytest.raises(ValueError, match="the item 'c', which the Logs lacks"):
+        logs.align(Logs([[0, 1]], [[0, 0]], item_ids=["a", "b"], user_ids=["x", "y"]))

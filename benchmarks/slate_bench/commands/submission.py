@@ -10,16 +10,14 @@ import numpy as np
 from slate_agents.registry import AGENTS
 from slate_bench.entries.entry import Entry, find_entry
 from slate_bench.errors import UsageError
-from slate_bench.evaluation.one_step import judge_of
 from slate_bench.execution.job import make_job
 from slate_bench.execution.workers import Pool
-from slate_bench.results.leaderboard import build
+from slate_bench.reporting.leaderboard import build
 from slate_bench.results.rows import Row
 from slate_bench.results.store import read_folder
-from slate_bench.tasks.fitted import find_task
-from slate_bench.tasks.instances import world_of
+from slate_bench.tasks import TASKS
+from slate_bench.tasks.finding import reference_definitions
 from slate_bench.tasks.suites import task_seeds
-from slate_bench.tasks.task import TASKS
 
 
 def check_submission(
@@ -28,7 +26,7 @@ def check_submission(
     """For each row of the folder: whether it stands, and what was found. This runs their code."""
     boards = build(read_folder(folder)).boards
     with closing(Pool()) as pool:
-        for row in (place.row for board in boards for place in board.places):
+        for row in (row for board in boards for row in board.rows):
             title = f"{row.agent} on {row.run.task}"
             try:
                 _require_whole(row)
@@ -40,15 +38,18 @@ def check_submission(
 
 
 def _require_whole(row: Row) -> None:
-    if TASKS.get(row.run.task) != row.run.definition:
+    if reference_definitions().get(row.run.task) != row.run.definition:
         raise UsageError("its task is not defined as this version of slate-env defines it")
     if missing := [str(seed) for seed in task_seeds(row.run.task) if seed not in row.by_seed]:
         raise UsageError(f"these seeds are missing or failed: {', '.join(missing)}")
+    task = TASKS[row.run.task]
     for seed, scores in row.by_seed.items():  # the normalised score rests on these
-        world = world_of(find_task(row.run.task), seed)
-        true = judge_of(world, seed, row.run.definition.scored_slates).references()
+        true = (
+            task.on_track().evaluator(task.make_world(seed), seed, task.scored_slates).references()
+        )
         if not np.allclose(
-            (scores.yardstick, scores.uniform), (true.optimum or true.myopic or 0, true.uniform)
+            (scores.reference_score or 0, scores.uniform),
+            (true.optimum or true.myopic or 0, true.uniform),
         ):
             raise UsageError(
                 f"seed {seed} records another optimum or uniform score than its world has"
@@ -79,7 +80,10 @@ def _rerun(pool: Pool, entry: Entry, row: Row, seed: int, tolerance: float) -> s
     if again.scores.regret:
         regrets = again.scores.cumulative_regret, row.by_seed[seed].cumulative_regret
         finding += "; its cumulative regret is {}, and {} was submitted".format(*regrets)
-    gaps = again.scores.score - row.scores[seed], again.scores.merit - row.by_seed[seed].merit
+    gaps = (
+        again.scores.score - row.scores[seed],
+        again.scores.objective - row.by_seed[seed].objective,
+    )
     if max(map(abs, gaps)) > tolerance:
         differences = {k: v for k, v in claimed.machine.items() if again.machine.get(k) != v}
         raise UsageError(finding + (f"; that was with {differences}" if differences else ""))
