@@ -50,6 +50,13 @@ class BehaviourCloning(Agent):
             real_number("learning_rate", self.learning_rate, 0, 1)
             real_number("passes", self.passes, 0)
 
+    @dataclass(frozen=True)
+    class SessionSettings(Settings):
+        hidden: int = tunable(106, 16, 256, log=True)
+        embedding_size: int = tunable(1, 1, 64, log=True)
+        learning_rate: float = tunable(0.0003, 3e-4, 3e-2, log=True)
+        passes: float = tunable(30.0, 1.0, 30.0, log=True)
+
     settings: Settings
     trained = False
 

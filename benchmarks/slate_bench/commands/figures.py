@@ -103,7 +103,7 @@ class Figures(RunOptions):
     ) -> "tuple[Entry, Leaderboard]":
         """Of these agents with these settings. The entry is the last one's."""
         from slate_bench.entries.entry import find_entry
-        from slate_bench.execution.executors import open_executor
+        from slate_bench.execution.choosing import open_executor
         from slate_bench.execution.job import make_job
         from slate_bench.execution.runner import configure_all, run_jobs
         from slate_bench.reporting.leaderboard import build

@@ -68,7 +68,7 @@ def _text(fit: "Fitted", repeats_rule: str) -> str:
     from slate_bench.terminal import decimals_for, significant, text_table
 
     model, (lead, error) = fit.model, fit.lead
-    training, check, test = fit.sizes
+    training, validation, test = fit.sizes
     decimals = max(decimals_for(found.log_loss, 3) for found in fit.measures.values()) + 1
     rows = [
         (
@@ -81,13 +81,13 @@ def _text(fit: "Fitted", repeats_rule: str) -> str:
         for name, found in fit.measures.items()
     ]
     headings = "held out", "log-loss", "AUC", "calibration error", "responses a slate"
-    verdict = "ahead of" if lead > 2 * error else "behind" if lead < -2 * error else "level with"
+    standing = "ahead of" if lead > 2 * error else "behind" if lead < -2 * error else "level with"
     lines = [
-        f"Slates: {training:,} to train on, {check:,} to stop early by, {test:,} held out.\n",
+        f"Slates: {training:,} to train on, {validation:,} to stop early by, {test:,} held out.\n",
         text_table(
             headings, [*rows, ("observed", "", "", "", significant(fit.observed))], range(1, 5)
         ),
-        f"\nThe model is {verdict} the better table. Its lead in log-loss is "
+        f"\nThe model is {standing} the better table. Its lead in log-loss is "
         f"{lead:+z.{decimals}f} ± {2 * error:.{decimals}f}.",
     ]
     if model.parts:
@@ -111,9 +111,10 @@ def _text(fit: "Fitted", repeats_rule: str) -> str:
     elif fit.exploit:
         claimed, confirmed, logged = map(significant, fit.exploit)
         lines.append(
-            "\nExploit check, by twins fitted to the two halves of the visits. Responses a slate:\n"
-            f"  {claimed}  for a twin's best slate, by that twin\n"
-            f"  {confirmed}  for the same slate, by the other twin\n"
+            "\nExploit check, by two models fitted to disjoint halves of the visits. "
+            "Responses a slate:\n"
+            f"  {claimed}  for one model's best slate, by that model\n"
+            f"  {confirmed}  for the same slate, by the other model\n"
             f"  {logged}  for the logged slates\n"
             "A gap between the first two is gain that agents can find in the model, and not in "
             "the data."

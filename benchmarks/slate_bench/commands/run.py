@@ -58,7 +58,7 @@ class Run(TaskOptions, RunOptions):
 
     def __call__(self) -> int:
         from slate_bench.entries.entry import find_entry
-        from slate_bench.execution.executors import open_executor
+        from slate_bench.execution.choosing import open_executor
         from slate_bench.execution.runner import run_jobs
         from slate_bench.tuning.settings_file import read_settings
 

@@ -38,7 +38,7 @@ class Tune(TaskOptions, RunOptions):
 
     def __call__(self) -> int:
         from slate_bench.entries.entry import find_entry
-        from slate_bench.execution.executors import open_executor
+        from slate_bench.execution.choosing import open_executor
         from slate_bench.execution.runner import configure_all
         from slate_bench.tasks.plan import shared_method
 

@@ -1,19 +1,14 @@
 """Where runs happen: in this machine's processes, or on a Dask cluster."""
 
-import os
 from abc import ABC, abstractmethod
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from slate_bench.entries.entry import Entry
-from slate_bench.errors import UsageError
 from slate_bench.evaluation.events import Listener
 from slate_bench.execution.job import Job
 from slate_bench.execution.workers import Pool
 from slate_bench.results.record import Result
-from slate_env.numerics.checks import whole_number
-
-MAX_JOBS = 1024
 
 
 class Executor(ABC):
@@ -35,17 +30,6 @@ class Executor(ABC):
 
     def result(self, job: Job, future: Future[Result]) -> Result:
         return future.result()
-
-
-def open_executor(jobs: int | None = None, scheduler: str | None = None) -> Executor:
-    if scheduler:
-        if jobs is not None:
-            raise UsageError("give --jobs or --scheduler: a cluster does one run per worker thread")
-        from slate_bench.execution.cluster import Cluster
-
-        return Cluster(scheduler)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return Local(whole_number("jobs", (cores or 1) if jobs is None else jobs, 1, MAX_JOBS))
 
 
 class Local(Executor):

@@ -13,7 +13,9 @@ from slate_bench.evaluation.repeatable import repeatable
 from slate_bench.speed.cases import Case
 from slate_bench.speed.process import empty_cache, forget_peak, peak_megabytes
 from slate_bench.speed.sizes import MORE_DATA, WORLDS, Grids, Size, chosen, enter, require_known
+from slate_bench.tasks import TASKS
 from slate_bench.terminal import say
+from slate_bench.tracks import TRACKS
 from slate_env import streams
 from slate_env.envs.vector import SlateVectorEnv
 from slate_env.numerics.arrays import Array
@@ -22,7 +24,6 @@ _SLATES, _INTERACTIONS = 100_000, 1000  # usually
 _STEPS = 100  # of gradient descent, wherever a setting counts them
 _OBSERVATIONS = 100_000
 _MEASURES = "training, s", "acting on one, µs", "acting on 100,000, ms", "peak MB added"
-_IDS = {"assortment": "SlateAssortment-v0", "session": "SlateSession-v0"}
 
 
 def measure(seconds: float, only: Sequence[str] = (), device: str = "cpu") -> Grids:
@@ -36,7 +37,7 @@ def measure(seconds: float, only: Sequence[str] = (), device: str = "cpu") -> Gr
             row = name if len(tracks) == 1 else f"{name}, {track}"
             time_agent(name, track, Size(data=0.1), 0, device)  # loads its kernels
             for title in chosen(sizes, only):
-                if track == "session" and sizes[title].n_users > 1:
+                if TRACKS[track].sessions and sizes[title].n_users > 1:
                     continue  # a session's users have no ids
                 say(f"{row}, {title}")
                 figures = time_agent(name, track, sizes[title], seconds, device)
@@ -45,11 +46,14 @@ def measure(seconds: float, only: Sequence[str] = (), device: str = "cpu") -> Gr
 
 
 def time_agent(name: str, track: str, size: Size, seconds: float, device: str) -> list[Any]:
-    env_id = _IDS.get(track, "SlateSimPersonal-v0" if size.n_users > 1 else "SlateSim-v0")
+    env_id = str(next(task.world for task in TASKS.values() if task.track == track))
+    if env_id == "SlateSim-v0" and size.n_users > 1:
+        env_id = "SlateSimPersonal-v0"
+    from_logs = TRACKS[track].method == "fit"
     arguments: dict[str, Any] = size.of_world(size.n_users > 1)
     world, cls = slate_env.make_world(env_id, **arguments), agent_class(name)
-    budget = round(size.data * (_SLATES if track == "offline" else _INTERACTIONS))
-    logs = slate_env.collect_logs(world, budget) if track == "offline" else None
+    budget = round(size.data * (_SLATES if from_logs else _INTERACTIONS))
+    logs = slate_env.collect_logs(world, budget) if from_logs else None
     seen = world.observe(world.start(streams.from_seed(0, _OBSERVATIONS)))
     problem = Problem.from_world(world, budget)
     before = forget_peak()
