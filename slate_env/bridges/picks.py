@@ -30,25 +30,25 @@ class OnePickPerStep(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructo
     def __init__(self, env: gym.Env[Any, Any], repeats: Repeats = "ignore") -> None:
         gym.utils.RecordConstructorArgs.__init__(self, repeats=repeats)
         super().__init__(env)
-        self._draft = _Draft(env.observation_space, env.action_space, (), repeats)
-        self.observation_space, self.action_space = self._draft.spaces
+        self._partial = _PartialSlates(env.observation_space, env.action_space, (), repeats)
+        self.observation_space, self.action_space = self._partial.spaces
 
     def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
         user, info = self.env.reset(**options)
-        return self._draft.begin(user), info
+        return self._partial.begin(user), info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        if not self._draft.add(action):
-            return self._draft.seen(), 0.0, False, False, {"clicks": self._draft.no_clicks()}
-        user, *outcome = self.env.step(self._draft.slates)
-        return self._draft.begin(user), *outcome  # type: ignore[return-value]
+        if not self._partial.add(action):
+            return self._partial.seen(), 0.0, False, False, {"clicks": self._partial.no_clicks()}
+        user, *outcome = self.env.step(self._partial.slates)
+        return self._partial.begin(user), *outcome  # type: ignore[return-value]
 
     def action_masks(self) -> Bools:
         """(n,): True for each of the user's candidates that is not yet in the slate.
 
         Once all of them are, they are all open again, so that the slate can be filled.
         """
-        return self._draft.masks([self.get_wrapper_attr("world").candidates])
+        return self._partial.masks([self.get_wrapper_attr("world").candidates])
 
 
 class VectorOnePickPerStep(VectorWrapper):
@@ -58,10 +58,10 @@ class VectorOnePickPerStep(VectorWrapper):
         super().__init__(env)
         if env.metadata.get("autoreset_mode") is not AutoresetMode.SAME_STEP:
             raise ValueError("picks in step need autoreset_mode=AutoresetMode.SAME_STEP")
-        self._draft = _Draft(
+        self._partial = _PartialSlates(
             env.single_observation_space, env.single_action_space, (env.num_envs,), repeats
         )
-        self.single_observation_space, self.single_action_space = self._draft.spaces
+        self.single_observation_space, self.single_action_space = self._partial.spaces
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
         self.action_space = batch_space(self.single_action_space, env.num_envs)
 
@@ -69,25 +69,25 @@ class VectorOnePickPerStep(VectorWrapper):
         if "reset_mask" in (options.get("options") or ()):
             raise ValueError("the slates fill in step, so a part of them cannot be reset")
         users, info = self.env.reset(**options)
-        return self._draft.begin(users), info
+        return self._partial.begin(users), info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        if not self._draft.add(actions):
+        if not self._partial.add(actions):
             going_on = np.zeros(self.num_envs, np.bool_)
-            info: dict[str, Any] = {"clicks": self._draft.no_clicks(), "_clicks": ~going_on}
-            return self._draft.seen(), np.zeros(self.num_envs), going_on, going_on.copy(), info
-        users, rewards, terminated, truncated, info = self.env.step(self._draft.slates)
+            info: dict[str, Any] = {"clicks": self._partial.no_clicks(), "_clicks": ~going_on}
+            return self._partial.seen(), np.zeros(self.num_envs), going_on, going_on.copy(), info
+        users, rewards, terminated, truncated, info = self.env.step(self._partial.slates)
         if "final_obs" in info:
             final = info["final_obs"]
             if getattr(final, "dtype", None) == np.object_:  # Gymnasium's own batches leave gaps
                 rows = (take(users, i) if last is None else last for i, last in enumerate(final))
                 final = each(lambda *parts: np.array(parts), *rows)
-            info["final_obs"] = self._draft.begin(final)
-        return self._draft.begin(users), rewards, terminated, truncated, info
+            info["final_obs"] = self._partial.begin(final)
+        return self._partial.begin(users), rewards, terminated, truncated, info
 
     def action_masks(self) -> Bools:
         """(num_envs, n): each row as `OnePickPerStep.action_masks` gives it."""
-        return self._draft.masks(self._candidates)
+        return self._partial.masks(self._candidates)
 
     @cached_property
     def _candidates(self) -> list[Candidates | None]:
@@ -98,7 +98,7 @@ def _parts(observed: Any) -> dict[str, Any]:
     return dict(observed) if isinstance(observed, Mapping) else {"user": observed}
 
 
-class _Draft:
+class _PartialSlates:
     """The slates so far."""
 
     def __init__(

@@ -39,8 +39,9 @@ class RequestWorld(World):
     def click_probs(self, actions: ArrayLike, observations: Mapping[str, ArrayLike]) -> Floats:
         """The (B, k) click probabilities of (B, k) actions, for a batch of B observations."""
         requests = {name: np.asarray(observations[name]) for name in self._layout.names or ()}
+        n_places = requests["candidates"].shape[1] if "candidates" in requests else self.n_items
         shape = len(next(iter(requests.values()))), self.slate_size
-        return self._shown_and_probs(as_slates(actions, self.n_places, shape), requests)[1]
+        return self._shown_and_probs(as_slates(actions, n_places, shape), requests)[1]
 
     def expected_reward(self, actions: ArrayLike, observations: Mapping[str, ArrayLike]) -> Floats:
         """The (B,) mean rewards of (B, k) actions."""

@@ -1,6 +1,5 @@
 """What a world must offer to the environments, the logs and the benchmark."""
 
-import functools
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -54,7 +53,7 @@ def checked_sizes(
 class World(ABC):
     """Users who answer slates, in batches. A world is fixed by its arguments and holds no state.
 
-    A batch of states is any array with one row per user. All chance comes from `streams`, which
+    A batch of states is any array with one row per user. All randomness comes from `streams`, which
     has one stream per row.
 
     Two methods are optional. With `expected_reward(actions, states)`, the benchmark scores agents
@@ -81,7 +80,7 @@ class World(ABC):
         """Whether it can name the best slate, or in a session the best for one step."""
         return hasattr(cls, "best_slates")
 
-    @functools.cached_property
+    @property
     def n_places(self) -> int:
         """What a position chooses from: the items, or each observation's "candidates"."""
         return n_places(self.observation_space(), self.n_items)

@@ -15,7 +15,7 @@ _TILE, _GAP, _COLUMNS, _CAPTION = 72, 8, 10, 24  # pixels, but for the count of 
 _GAUGE, _GAUGE_INKS = 40, ("#0072b2", "#d55e00", "#7a4fb5")
 
 
-class Screen:
+class Renderer:
     """Remembers what each environment showed last, and draws it."""
 
     def __init__(self, render_mode: str, rows: int, world: World) -> None:

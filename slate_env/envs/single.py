@@ -12,11 +12,11 @@ from slate_env import streams as random
 from slate_env.core.observations import copied, items_at, take
 from slate_env.core.world import World
 from slate_env.envs.building import build_world
-from slate_env.envs.rendering import METADATA, Screen
+from slate_env.envs.rendering import METADATA, Renderer
 from slate_env.envs.signals import no_signals, typed_signals
 from slate_env.envs.spec import JsonSpec
 from slate_env.numerics.arrays import Array
-from slate_env.numerics.ids import as_slates
+from slate_env.numerics.ids import as_ids, wrong_shape
 
 
 class SlateEnv(gym.Env[Any, Any]):
@@ -31,7 +31,7 @@ class SlateEnv(gym.Env[Any, Any]):
         self.action_space = self.world.action_space()
         self.observation_space = self.world.observation_space()
         self.render_mode = render_mode
-        self._screen = None if render_mode is None else Screen(render_mode, 1, self.world)
+        self._renderer = None if render_mode is None else Renderer(render_mode, 1, self.world)
         self._streams = random.from_seed(0)
         self._needs_seed = True
         self._states: Array | None = None
@@ -39,7 +39,7 @@ class SlateEnv(gym.Env[Any, Any]):
         self._sees_array = self.observation_space.shape != ()
         self._slate_shape = (self.world.slate_size,)
         self._no_clicks = np.zeros(self.world.slate_size, np.bool_)
-        self._n_places = self.world.n_places
+        self._n_places, self._has_signals = self.world.n_places, bool(self.world.signals)
         is_dict = isinstance(self.observation_space, gym.spaces.Dict)
         self._observe = self._observe_dict if is_dict else self.world.observe
         self._spec: EnvSpec | None = None
@@ -73,28 +73,30 @@ class SlateEnv(gym.Env[Any, Any]):
             self._streams, self._needs_seed = random.from_seed(fresh), False
         world = self.world
         self._states = states = world.start(self._streams)
-        if self._screen:
-            self._screen.clear(states)
+        if self._renderer:
+            self._renderer.clear(states)
         self._seen = seen = self._observe(states)[0]
         info = {"clicks": self._no_clicks.copy()}
-        if world.signals:
+        if self._has_signals:
             info |= no_signals(world, self._slate_shape)
         return seen.copy() if self._sees_array else seen, info
 
     def step(self, action: ArrayLike) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Show a slate. A bad one raises a ValueError and leaves the environment as it was."""
-        world = self.world
-        if self._states is None:
+        world, before = self.world, self._states
+        if before is None:
             raise gym.error.ResetNeeded("call reset() before step()")
-        actions = as_slates(action, self._n_places, self._slate_shape)[None]
-        step = world._step(self._states, actions, self._streams)
-        clicks, rewards, states, terminated, truncated = step[:5]
-        info = {"clicks": clicks[0]}
+        actions = as_ids(action, self._n_places, "item id")
+        if actions.shape != self._slate_shape:  # asked here, since a call costs 2% of a step
+            raise wrong_shape(actions, self._slate_shape)
+        step: Any = world._step(before, actions[None], self._streams)
+        info = {"clicks": step[0][0]}
         if len(step) > 5:
-            info |= take(typed_signals(step[5]), 0)
-        if self._screen:
-            self._screen.show(items_at(actions, world.observe(self._states)), clicks, states)
-        if states is not self._states:  # a one-step world hands back the same user
+            step, info = step[:5], info | take(typed_signals(step[5]), 0)
+        clicks, rewards, states, terminated, truncated = step
+        if self._renderer:
+            self._renderer.show(items_at(actions[None], world.observe(before)), clicks, states)
+        if states is not before:  # a one-step world hands back the same user
             self._states, self._seen = states, self._observe(states)[0]
         seen = self._seen.copy() if self._sees_array else self._seen
         return seen, rewards.item(), bool(terminated), bool(truncated), info
@@ -103,7 +105,7 @@ class SlateEnv(gym.Env[Any, Any]):
         return [_Request(take(self.world.observe(states), 0))]
 
     def render(self) -> Any:
-        return self._screen.frames()[0] if self._screen else None
+        return self._renderer.frames()[0] if self._renderer else None
 
 
 class _Request(dict[str, Array]):

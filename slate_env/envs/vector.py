@@ -13,7 +13,7 @@ from slate_env import streams as random
 from slate_env.core.observations import Observations, copied, items_at
 from slate_env.core.world import MAX_BATCH_NUMBERS, World
 from slate_env.envs.building import build_world
-from slate_env.envs.rendering import METADATA, Screen
+from slate_env.envs.rendering import METADATA, Renderer
 from slate_env.envs.signals import no_signals, typed_signals
 from slate_env.numerics.arrays import Array, Bools, Floats, Ids
 from slate_env.numerics.checks import one_of, whole_number
@@ -50,12 +50,15 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
             one_of("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**METADATA, "autoreset_mode": self.autoreset_mode}
+        self._n_places = self.world.n_places
         self.single_action_space = self.world.action_space()
         self.single_observation_space = self.world.observation_space()
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.render_mode = render_mode
-        self._screen = None if render_mode is None else Screen(render_mode, num_envs, self.world)
+        self._renderer = (
+            None if render_mode is None else Renderer(render_mode, num_envs, self.world)
+        )
         self._streams = np.empty(0, np.uint64)
         self._states = np.empty(0)
         self._ended = np.zeros(self.num_envs, np.bool_)
@@ -79,8 +82,8 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
                 )
         self._seed(seed, rows)
         self._restart(rows)
-        if self._screen:
-            self._screen.clear(self._states, rows)
+        if self._renderer:
+            self._renderer.clear(self._states, rows)
         no_clicks = np.zeros((self.num_envs, self.world.slate_size), np.bool_)
         feedback = {"clicks": no_clicks} | no_signals(self.world, no_clicks.shape)
         return self._observations(), _masked(feedback, rows)
@@ -88,7 +91,7 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
     def step(self, actions: ArrayLike) -> tuple[Any, Floats, Bools, Bools, dict[str, Any]]:
         """Show (num_envs, k) slates. A bad one raises a ValueError and changes nothing."""
         self._require_reset()
-        slates = as_slates(actions, self.world.n_places, (self.num_envs, self.world.slate_size))
+        slates = as_slates(actions, self._n_places, (self.num_envs, self.world.slate_size))
         waiting = self._ended
         n_waiting = np.count_nonzero(waiting)  # which takes a tenth of the time of any() or all()
         if n_waiting and self.autoreset_mode is AutoresetMode.DISABLED:
@@ -97,7 +100,7 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
                 'call reset(options={"reset_mask": terminated | truncated})'
             )
         playing = ~waiting
-        shown = items_at(slates, self.world.observe(self._states)) if self._screen else slates
+        shown = items_at(slates, self.world.observe(self._states)) if self._renderer else slates
         step = self._play(slates, playing if n_waiting else None)
         clicks, rewards, terminated, truncated, signals = step
         # A row that is reset in this step has clicks too, all False.
@@ -111,8 +114,8 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
             self._episode_steps += playing
             truncated |= playing & (self._episode_steps >= self._step_limit)
         self._ended = ended = terminated | truncated
-        if self._screen:
-            self._screen.show(shown, clicks, self._states)
+        if self._renderer:
+            self._renderer.show(shown, clicks, self._states)
         if self.autoreset_mode is not AutoresetMode.SAME_STEP:
             self._restart(waiting)
         elif n_ended := np.count_nonzero(ended):
@@ -123,8 +126,8 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
                 info["final_info"] |= _masked(copied(signals), ended)
             info["_final_info"] = ended.copy()
             self._restart(ended)
-        if self._screen:
-            self._screen.clear(self._states, waiting)
+        if self._renderer:
+            self._renderer.clear(self._states, waiting)
         return self._observations(), rewards, terminated, truncated, info
 
     @property
@@ -133,7 +136,7 @@ class SlateVectorEnv(VectorEnv[Any, Any, Any]):
         return self._states
 
     def render(self) -> Any:
-        return tuple(self._screen.frames()) if self._screen else None
+        return tuple(self._renderer.frames()) if self._renderer else None
 
     def _require_reset(self) -> None:
         if not len(self._states):

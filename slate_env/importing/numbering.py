@@ -27,8 +27,8 @@ def numbered_labels(
     if trim:
         recoded, texts = coded(trimmed.cast(pl.Categorical))
         parts = [recoded[part] for part in parts]
-    elif trim is None and (twins := trimmed.is_duplicated() & (trimmed != texts)).any():
-        code = twins.arg_true()[0]
+    elif trim is None and (alike := trimmed.is_duplicated() & (trimmed != texts)).any():
+        code = alike.arg_true()[0]
         table, part = next(pair for pair in zip(tables, parts, strict=True) if code in pair[1])
         table.refuse(
             np.argmax(part == code),

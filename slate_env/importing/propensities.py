@@ -28,7 +28,7 @@ def read_propensities(
             if pl.select(times.as_number(pl.lit(texts)).count()).item():
                 ask_which(table, "propensity", name)
         return None
-    name, values = table.source.columns["propensity"], table.chances("propensity")[rows]
+    name, values = table.source.columns["propensity"], table.probabilities("propensity")[rows]
     if names.plain(name) == "pscorecascade":
         return _from_cumulative(table, rows, values)
     if "propensity" in table.source.named or (rows.shape[1] == 1 and not is_cut):

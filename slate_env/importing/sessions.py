@@ -96,7 +96,7 @@ def _most_bought(found: Visits, first: Bools, count: int) -> Bools:
 def _thinned(with_purchase: Array, share: float, seed: int) -> Bools:
     empty = np.flatnonzero(~with_purchase)
     room = with_purchase.sum() * share / (1 - share) + 1e-9
-    lots = streams.for_purpose(seed, "thinning", len(empty))
+    keys = streams.for_purpose(seed, "thinning", len(empty))
     kept = with_purchase.copy()
-    kept[empty[np.argsort(lots)[: math.floor(room)]]] = True
+    kept[empty[np.argsort(keys)[: math.floor(room)]]] = True
     return kept

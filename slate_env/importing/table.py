@@ -80,7 +80,7 @@ class Table:
     def whole_numbers(self, role: str) -> Ids:
         return self._by_value(role, as_whole_numbers, "a whole number of 0 or more")
 
-    def chances(self, role: str) -> Floats:
+    def probabilities(self, role: str) -> Floats:
         values = self._frame[role]
         good = ((values > 0) & (values <= 1)).fill_null(False)
         self.require(role, good, "a number above 0 and at most 1")

@@ -245,6 +245,10 @@ class Logs:
             if self.propensities is not None:
                 self.propensities = np.where(self.shown, self.propensities, 1.0)
         if self.propensities is not None and len(self):
-            for extreme in (self.propensities.min(), self.propensities.max()):
+            # A uniform policy's are one number, broadcast.
+            stored = (
+                self.propensities[:1] if not self.propensities.strides[0] else self.propensities
+            )
+            for extreme in (stored.min(), stored.max()):
                 if not 0 < extreme <= 1:
                     raise ValueError(f"propensities must be above 0 and at most 1, got {extreme}")

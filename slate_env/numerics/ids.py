@@ -66,8 +66,12 @@ def as_slates(values: ArrayLike, n_items: int, shape: tuple[int, ...]) -> Ids:
     """Item ids that must have exactly this shape."""
     slates = as_ids(values, n_items, "item id")
     if slates.shape != shape:
-        raise ValueError(f"expected item ids of shape {shape}, got shape {slates.shape}")
+        raise wrong_shape(slates, shape)
     return slates
+
+
+def wrong_shape(slates: Ids, expected: tuple[int, ...]) -> ValueError:
+    return ValueError(f"expected item ids of shape {expected}, got shape {slates.shape}")
 
 
 def _is_id(value: Any, count: int) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from slate_env import streams as random
-from slate_env.core.observations import NO_ITEM, Observations, batch_size, candidates_of
+from slate_env.core.observations import NO_ITEM, Observations, batch_size, candidates_of, copied
 from slate_env.core.world import MAX_SLATE_SIZE
 from slate_env.numerics.arrays import Array, Floats, Ids
 from slate_env.numerics.checks import whole_number
@@ -61,7 +61,7 @@ class PlackettLuce(MemorylessPolicy):
 
     def _blocks(self, observations: Observations) -> Iterator[tuple[slice, Floats]]:
         count, candidates = batch_size(observations), candidates_of(observations)
-        given: Any = self.scores(observations)
+        given: Any = self.scores(copied(observations))
         scores = np.asarray(given.numpy(force=True) if hasattr(given, "detach") else given)
         width = (scores if candidates is None else candidates).shape[-1:]
         if not width or scores.shape not in ((count, *width), width):

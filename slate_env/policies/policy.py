@@ -1,5 +1,6 @@
 """The one interface of agents, logging policies and oracles."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from slate_env import streams as random
-from slate_env.core.observations import Observations, batch_size
+from slate_env.core.observations import Observations, batch_size, copied
 from slate_env.numerics.arrays import Bools, Floats
 from slate_env.streams import Streams
 
@@ -39,7 +40,7 @@ class MemorylessPolicy(Policy):
 
     @abstractmethod
     def sample(self, observations: Observations, streams: Streams) -> tuple[Any, Any]:
-        """(B, k) actions, and their propensities or None."""
+        """(B, k) actions, and their propensities or None, in arrays that it will not change."""
 
     def act(self, observations: Observations) -> Any:
         streams = random.from_seed(int(self._seeds.integers(2**63)), batch_size(observations))
@@ -54,7 +55,8 @@ class FunctionPolicy(MemorylessPolicy):
         self._function = function
 
     def sample(self, observations: Observations, streams: Streams) -> tuple[Any, Any]:
-        return with_propensities(self._function(observations))
+        actions, probs = with_propensities(self._function(copied(observations)))
+        return own_copy(actions), own_copy(probs)
 
 
 PolicyLike: TypeAlias = Policy | Callable[[Observations], Any]
@@ -74,6 +76,11 @@ def as_policy(policy: Any) -> Policy:
 def with_propensities(answer: Any) -> tuple[Any, Any]:
     is_pair = isinstance(answer, tuple) and len(answer) == 2 == np.ndim(answer[0])
     return answer if is_pair else (answer, None)
+
+
+def own_copy(values: Any) -> Any:
+    """A user's policy may write its next answer into the same array or tensor."""
+    return values.detach().clone() if hasattr(values, "detach") else copy.copy(values)
 
 
 class _Foreign(Policy):

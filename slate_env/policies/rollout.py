@@ -8,7 +8,13 @@ import numpy as np
 from slate_env.core.observations import Observations, batch_size, copied, take
 from slate_env.numerics.arrays import Floats, Ids
 from slate_env.numerics.ids import as_slates
-from slate_env.policies.policy import MemorylessPolicy, PolicyLike, as_policy, with_propensities
+from slate_env.policies.policy import (
+    MemorylessPolicy,
+    PolicyLike,
+    as_policy,
+    own_copy,
+    with_propensities,
+)
 from slate_env.policies.users import Feedback, Users
 
 
@@ -39,23 +45,23 @@ def rollout(users: Users, policy: PolicyLike, propensities: bool = False) -> Ite
         observations = take(everyone, active)
         if isinstance(chooser, MemorylessPolicy):
             streams = users.streams[active]
-            answer, probs = chooser.sample(copied(observations), streams)
-            users.streams[active] = streams
+            answer, probs = chooser.sample(observations, streams)
+            users.streams[active] = streams  # which it has advanced
             actions = _checked(answer, users.n_places, (len(rows), k))
         else:
             chooser.reset(users.beginning.copy())
-            answer, probs = with_propensities(chooser.act(copied(everyone)))
+            answer, probs = map(own_copy, with_propensities(chooser.act(copied(everyone))))
             actions = _checked(answer, users.n_places, (batch_size(everyone), k))
             if propensities and probs is None:  # by its class, as an agent may reuse the name
-                probs = type(chooser).propensities(chooser, copied(everyone), actions.copy())
+                method = type(chooser).propensities
+                probs = own_copy(method(chooser, copied(everyone), actions.copy()))
             actions, probs = actions[active], None if probs is None else np.asarray(probs)[active]
-        if probs is not None and (probs := np.asarray(probs)).flags.writeable:
-            probs = probs.copy()  # it may reuse its arrays
+        probs = None if probs is None else np.asarray(probs)
         yield Transition(rows, observations, actions, probs, users.step(actions))
 
 
 def _checked(answer: Any, n_places: int, shape: tuple[int, int]) -> Ids:
     try:
-        return as_slates(answer, n_places, shape).copy()  # it may reuse its array
+        return as_slates(answer, n_places, shape)
     except (ValueError, TypeError, RuntimeError) as error:
         raise InvalidActionError(str(error)) from None

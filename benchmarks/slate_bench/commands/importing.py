@@ -31,7 +31,7 @@ class ImportSlates(TableOptions):
     user: Column = None
     """The column of users or queries. With an empty name, all slates are one user's."""
     propensity: Column = None
-    """The column of the chance of showing that item there, given the items above it."""
+    """The column of the probability of showing that item there, given the items above it."""
     slate_size: Annotated[int | None, arg(metavar="K")] = None
     """For slates of many lengths: keep the top K of each, and drop those that lack any."""
 

@@ -29,7 +29,7 @@ from slate_bench.errors import UsageError
 from slate_bench.execution.job import Job
 from slate_bench.execution.runner import Runner
 from slate_bench.results.record import Result
-from slate_bench.terminal import say
+from slate_bench.terminal import say, significant
 from slate_bench.tuning.sampler import standing_trials
 
 
@@ -205,4 +205,5 @@ class Tuner:
         scores = [result.scores for result in results if result.scores]
         trial.set_user_attr("seconds", fmean(s.train_seconds for s in scores))
         self._study.tell(trial, score := fmean(s.objective for s in scores))
-        say(f"trial {trial.number}: {score:.3f}; the best is {self._study.best_value:.3f}")
+        best = significant(self._study.best_value, 3)
+        say(f"trial {trial.number}: {significant(score, 3)}; the best is {best}")

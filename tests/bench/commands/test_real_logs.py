@@ -42,7 +42,7 @@ def test_three_commands_take_a_file_to_a_leaderboard(desk, logs):
     assert "rows: 15,000" in account
     assert f"{logs.histogram()[2]:,}" in account
     report = desk.here("fit shop.parquet --out shop.safetensors --steps 20").stdout
-    for part in ("item × position table", "position only", "AUC", "Exploit", "no second response"):
+    for part in ("item × position table", "position only", "AUC", "Exploit", "items must differ"):
         assert part in report
     desk("run --task shop.safetensors --agent position-table --seeds 2 --jobs 1")
     ranked = desk.here("run --task shop.safetensors --agent random --seeds 2 --jobs 1").stdout
