@@ -1,6 +1,5 @@
 """The benchmark from Python, in the calling process."""
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -20,7 +19,6 @@ from slate_bench.reference import reference_results
 from slate_bench.reporting.formats import FormatName, render
 from slate_bench.reporting.leaderboard import build
 from slate_bench.results.definition import digest
-from slate_bench.results.record import Result
 from slate_bench.results.rows import Row
 from slate_bench.tasks.finding import TaskLike, find_task
 from slate_bench.tasks.plan import shared_method
@@ -86,10 +84,7 @@ def sweep(
                 entry = found.configured(cls, fixed | plain(point.settings))
                 job = make_job(entry, named, seed, device, point=point)
                 scores = train_and_score(cls, job)
-            machine = describe_machine(device)
-            results.append(
-                Result(job.run, scores, machine=machine, time=time.time(), sweep=job.sweep)
-            )
+            results.append(job.result(scores=scores, machine=describe_machine(device)))
         rows += build(results).boards[0].rows
     return rows
 

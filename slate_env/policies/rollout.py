@@ -15,6 +15,7 @@ from slate_env.policies.policy import (
     own_copy,
     with_propensities,
 )
+from slate_env.policies.uniform import Uniform
 from slate_env.policies.users import Feedback, Users
 
 
@@ -47,7 +48,8 @@ def rollout(users: Users, policy: PolicyLike, propensities: bool = False) -> Ite
             streams = users.streams[active]
             answer, probs = chooser.sample(observations, streams)
             users.streams[active] = streams  # which it has advanced
-            actions = _checked(answer, users.n_places, (len(rows), k))
+            shape, in_range = (len(rows), k), type(chooser) is Uniform
+            actions = answer if in_range else _checked(answer, users.n_places, shape)
         else:
             chooser.reset(users.beginning.copy())
             answer, probs = map(own_copy, with_propensities(chooser.act(copied(everyone))))

@@ -1,5 +1,6 @@
 import functools
 import importlib
+import itertools
 import math
 import shlex
 from contextlib import closing
@@ -15,6 +16,7 @@ from slate_bench.errors import UsageError
 from slate_bench.tasks import TASKS
 from slate_bench.tasks.plan import Plan, shared_method, tracks_of
 from slate_bench.tasks.suites import SUITES
+from slate_bench.tasks.sweeps import bare
 from slate_env.numerics.checks import one_of, whole_number
 
 if TYPE_CHECKING:
@@ -91,9 +93,9 @@ class Run(TaskOptions, RunOptions):
     def _swept(self) -> dict[str, list[str]]:
         swept = assignments("--sweep", self.sweep)
         fixed = {*assignments("--world", self.world), *self.changed_settings()}
-        if both := swept.keys() & (fixed | {"budget" * (self.budget is not None)}):
+        if both := {*map(bare, swept)} & (fixed | {"budget" * (self.budget is not None)}):
             raise UsageError(f"{min(both)} is both swept and fixed: leave one of them out")
-        texts = {name: [part.strip() for part in text.split(",")] for name, text in swept.items()}
+        texts = {name: _values_in(text) for name, text in swept.items()}
         if empty := [name for name in texts if "" in texts[name]]:
             raise UsageError(f"--sweep takes NAME=A,B,C, and {empty[0]} has an empty value")
         return texts
@@ -164,6 +166,18 @@ class Run(TaskOptions, RunOptions):
         """Other agents' in the folder, on the tasks that have no reference results."""
         from slate_bench.results.store import Store
 
-        agents, tasks = {r.run.agent for r in results}, {r.run.task for r in results} - TASKS.keys()
+        runs = [result.run for result in results]
+        agents, code = {run.agent for run in runs}, {run.target: run.code for run in runs}
+        tasks = {run.task for run in runs} - TASKS.keys()
         found = (r for task in tasks for r in Store(self.out / "runs").of_task(task))
-        return [result for result in found if result.run.agent not in agents]
+        current = (r for r in found if code.get(r.run.target, r.run.code) == r.run.code)
+        return [result for result in current if result.run.agent not in agents]
+
+
+def _values_in(text: str) -> list[str]:
+    """Split at the commas that are not inside brackets."""
+    depths = itertools.accumulate((char in "([{") - (char in ")]}") for char in text)
+    marked = "".join(
+        "\0" if c == "," and not depth else c for c, depth in zip(text, depths, strict=True)
+    )
+    return [part.strip() for part in marked.split("\0")]

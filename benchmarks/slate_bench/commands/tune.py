@@ -1,4 +1,5 @@
 import functools
+import shlex
 import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from tyro.conf import arg
 
 from slate_bench.commands.options import RunOptions
 from slate_bench.commands.task_options import TaskOptions
-from slate_bench.tasks import FIRST_TUNING_SEED
+from slate_bench.tasks import FIRST_TUNING_SEED, TASKS
 from slate_bench.tasks.named import NamedTask
 from slate_env.numerics.checks import whole_number
 
@@ -53,6 +54,14 @@ class Tune(TaskOptions, RunOptions):
             if shared_method([entry]) != "fit":
                 task = self.task_for(self.task, method="learn")
             return self._tune(executor, entry.on(task.family.sessions), task)
+
+    def _task_words(self) -> list[str]:
+        """The options that name this task to `run`."""
+        words = ["--task", self.task, *(w for change in self.world for w in ("--world", change))]
+        for name in ("budget", "track", "n_items", "logs", "features"):
+            if (value := getattr(self, name)) is not None:
+                words += [f"--{name.replace('_', '-')}", str(value)]
+        return words + ["--online"] * self.online
 
     def _jobs(self, task: NamedTask, entry: "Entry") -> "list[Job]":
         from slate_bench.execution.job import make_job
@@ -119,6 +128,7 @@ class Tune(TaskOptions, RunOptions):
         }
         write_settings(path, self.agent, settings, **record)
         plot_progress(trials, folder / "progress.png")
-        say(f"See {folder / 'progress.png'}, and use: slate-bench run --settings {path}")
+        words = ["run", "--settings", str(path), *(self._task_words() * (task.name not in TASKS))]
+        say(f"See {folder / 'progress.png'}, and use: slate-bench {shlex.join(words)}")
         print(path.read_text(), end="")
         return 1 if failed else 0

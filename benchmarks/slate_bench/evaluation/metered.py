@@ -117,7 +117,9 @@ class Meter:
             raise BudgetSpent
         states = self._envs.states.copy()
         step = self._envs.step(actions)
-        if self._world.one_step:
+        if self._world.one_step and not hasattr(self._world, "expected_reward"):
+            self._values.append(step[1].copy())
+        elif self._world.one_step:
             self._pending.append((np.array(actions, np.int64), states))
         self.spent += self._envs.num_envs
         if len(self._pending) * self._envs.num_envs >= _BLOCK:

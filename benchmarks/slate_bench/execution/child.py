@@ -5,7 +5,6 @@ import pickle
 import queue
 import signal
 import threading
-import time
 from collections.abc import Callable
 from typing import IO, Any
 
@@ -37,8 +36,7 @@ def perform(listener: Listener, job: Job) -> Result:
     with job.entry.loaded() as cls:
         listener(Event(0.0))  # the time limit starts here, so that it leaves out the imports
         scores = train_and_score(cls, job, listener)
-    machine = describe_machine(job.run.device)
-    return Result(job.run, scores, machine=machine, time=time.time(), sweep=job.sweep)
+    return job.result(scores=scores, machine=describe_machine(job.run.device))
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """One agent on one seed of one task, as an order for a worker."""
 
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,7 +8,7 @@ from slate_bench.entries.entry import Entry
 from slate_bench.entries.snapshot import library_fingerprint
 from slate_bench.errors import UsageError
 from slate_bench.results.labels import with_notes
-from slate_bench.results.record import Run
+from slate_bench.results.record import Result, Run
 from slate_bench.tasks.finding import TaskLike, find_task
 from slate_bench.tasks.named import NamedTask
 from slate_bench.tasks.plan import tracks_of
@@ -21,6 +22,12 @@ class Job:
     run: Run
     timeout: float | None = None  # seconds
     sweep: dict[str, Any] = field(default_factory=dict)  # for its result
+    sweep_ids: dict[str, str] = field(default_factory=dict)
+
+    def result(self, **outcome: Any) -> Result:
+        return Result(
+            self.run, time=time.time(), sweep=self.sweep, sweep_ids=self.sweep_ids, **outcome
+        )
 
     @property
     def outside_code(self) -> str | None:
@@ -49,5 +56,7 @@ def make_job(
     label = with_notes(entry.name, entry.changed, *[device] * (device != "cpu"))
     agent = label, entry.target, entry.code, entry.settings
     run = Run(named.name, named.definition, *agent, device, seed, library_fingerprint())
-    sweep = point.labels(named.definition, entry.settings) if point else {}
-    return Job(entry, named, run, timeout, sweep)
+    sweep = point.labels(named, entry.settings) if point else {}
+    return Job(
+        entry, named, run, timeout, sweep, dict.fromkeys(sweep, point.sweep_id) if point else {}
+    )

@@ -2,6 +2,7 @@
 
 import queue
 import tempfile
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -75,8 +76,12 @@ class Runner:
 
     def _labelled(self, result: Result, job: Job) -> Result:
         """A run that was done before may now be a point of a sweep."""
-        if (sweep := result.sweep | job.sweep) != result.sweep:
-            self._store.save(result := replace(result, sweep=sweep))
+        if job.sweep and any(result.sweep_ids.get(n) != own for n, own in job.sweep_ids.items()):
+            labels = {
+                "sweep": result.sweep | job.sweep,
+                "sweep_ids": result.sweep_ids | job.sweep_ids,
+            }
+            self._store.save(result := replace(result, time=time.time(), **labels))
         return result
 
     def _start(self, job: Job) -> None:

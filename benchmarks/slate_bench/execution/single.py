@@ -1,9 +1,12 @@
 """One run, start to end, in this process."""
 
+import math
+
 from msgspec.structs import replace
 
 from slate_agents import Agent
 from slate_agents.baselines.oracle import Oracle
+from slate_bench.errors import AgentError
 from slate_bench.evaluation import clock
 from slate_bench.evaluation.curve import CurveRecorder
 from slate_bench.evaluation.events import Listener, ignore
@@ -37,6 +40,13 @@ def train_and_score(cls: type[Agent], job: Job, listener: Listener = ignore) -> 
                 track.train(agent, instance)
             seconds = clock.now() - start - curve.seconds + agent.borrowed_seconds
             scores = track.score(agent, instance, evaluator)
+    for name, value in {
+        "score": scores.objective,
+        "uniform": scores.uniform,
+        **scores.measures,
+    }.items():
+        if not math.isfinite(value):
+            raise AgentError(f"its {name} is {value}, and must be a finite number")
     return replace(scores, train_seconds=round(seconds, 4), curve=curve.columns())
 
 

@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
@@ -181,6 +180,4 @@ class Pool:
 
 
 def failure(job: Job, error: AgentError) -> Result:
-    return Result(
-        job.run, None, error.cause, error.traceback, describe_machine(), time.time(), job.sweep
-    )
+    return job.result(error=error.cause, traceback=error.traceback, machine=describe_machine())

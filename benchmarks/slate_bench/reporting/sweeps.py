@@ -33,7 +33,10 @@ class Sweep:
 
 
 def sweeps_of(leaderboard: Leaderboard) -> list[Sweep]:
-    """One for each swept name on each task. Older definitions of a task are left out."""
+    """One for each swept name on each task. Only the points of the latest one count.
+
+    Other points may have been run with older code or files.
+    """
     groups: dict[tuple[str, ...], list[tuple[Board, Row]]] = defaultdict(list)
     for board in (board for board in leaderboard.boards if board.task == board.rows[0].run.task):
         for row in board.rows:
@@ -58,11 +61,14 @@ def _rest_of(board: Board, name: str, row: Row) -> str:
     elif not _is_setting(name, row):
         others = {key: value for key, value in definition.arguments.items() if key != bare(name)}
         definition = replace(definition, arguments=others)
-    return digest(definition)
+    return digest(replace(definition, behaviour=""))
 
 
 def _sweep(task: str, name: str, pairs: list[tuple[Board, Row]]) -> Sweep:
-    board, rows = pairs[0][0], [row for _, row in pairs]
+    results = [r for _, row in pairs for r in row.results if name in r.sweep_ids]
+    latest = max(results, key=lambda result: result.time).sweep_ids[name]
+    board = pairs[0][0]
+    rows = [row for _, row in pairs if any(r.sweep_ids.get(name) == latest for r in row.results)]
     values = list({digest(row.sweep[name]): row.sweep[name] for row in rows}.values())
     sweep = Sweep(task, name, values, board.track.headline(rows), {})
     values.sort(key=None if sweep.is_numeric else str)

@@ -17,6 +17,7 @@ class Definition(msgspec.Struct, frozen=True):
     scored_slates: int
     details: dict[str, Any] = {}  # whatever else the task says, such as its logging policy
     code: str = ""  # the fingerprint of the user's code that it needs
+    behaviour: str = ""  # and that of a few slates' feedback in the user's world
 
 
 def digest(value: Any) -> str:

@@ -15,7 +15,7 @@ def with_notes(name: str, notes: Mapping[str, Any], *words: str) -> str:
 
 
 def without_note(label: str, key: str) -> str:
-    note = rf"{re.escape(key)}=[^,\]]*"
+    note = rf"{re.escape(key)}=(?:\[[^\]]*\]|{{[^}}]*}}|[^,\]]*)"
     return re.sub(rf"\[{note}\]$|(?<=\[){note}, |, {note}", "", label)
 
 

@@ -83,6 +83,7 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True):
     machine: dict[str, str] = {}  # the hardware, and the versions of the packages
     time: float = 0.0  # when it ended, or was last asked for; the newest version is the one shown
     sweep: dict[str, Any] = {}  # its value of each thing that a sweep varied
+    sweep_ids: dict[str, str] = {}  # and the hash of the last sweep of each that it was part of
     reads: dict[str, str] = {}  # from version 1: the hash of each file that the agent opened
 
     def encode(self) -> bytes:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import inspect
 import os
 from collections.abc import Mapping
 from importlib.metadata import entry_points
@@ -10,18 +9,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import gymnasium as gym
+from msgspec.structs import replace
 
 from slate_bench.entries.snapshot import snapshot_module, snapshot_of
 from slate_bench.errors import UsageError
 from slate_bench.results.definition import Definition, digest
 from slate_bench.results.labels import with_notes
 from slate_bench.tasks import TASKS
+from slate_bench.tasks.behaviour import behaviour_of
 from slate_bench.tasks.fitted import FittedTask, fitted_task
 from slate_bench.tasks.named import NamedTask, named, outside_parts
 from slate_bench.tasks.origin import Origin, as_task
 from slate_bench.tasks.task import Task
 from slate_bench.tracks import TRACKS, Track
-from slate_env.registration import world_class, world_target
+from slate_env.registration import world_target
 from slate_env.storage.files import PathLike
 
 if TYPE_CHECKING:
@@ -96,11 +97,9 @@ def _resolved(
     """Build the world once, so that a mistake shows before any run starts."""
     task = base.changed(**changes)
     title = name or named(task, "").definition.world
-    try:
-        inspect.signature(world_class(task.world)).bind_partial(**task.arguments)
-    except TypeError as error:
+    if unknown := [name for name in task.arguments if not task.takes(name)]:
         takes = ", ".join(task.parameters()) or "none"
-        raise UsageError(f"{title}: the world {error}; it takes {takes}") from None
+        raise UsageError(f"{title}: the world has no argument {unknown[0]!r}; it takes {takes}")
     try:
         world = task.make_world(0)
     except ValueError as error:
@@ -120,6 +119,9 @@ def _resolved(
         _OBJECTS.update({id(part): part for part in parts})
         code = f"objects {digest([p if isinstance(p, str) else id(p) for p in parts])}"
     found = named(task, title, family.name, code)
+    if parts and origin:
+        definition = replace(found.definition, behaviour=behaviour_of(task, title))
+        found = dataclasses.replace(found, definition=definition)
     return dataclasses.replace(
         found,
         name=_label(found, base, name, changes),
@@ -166,7 +168,8 @@ def _label(found: NamedTask, base: Task, name: str | None, changes: dict[str, An
             return known
         base = Task(base.world)
     before = named(base, "").definition
-    notes = {k: v for k, v in definition.arguments.items() if before.arguments.get(k, ...) != v}
+    changed = [k for k, v in definition.arguments.items() if before.arguments.get(k, ...) != v]
+    notes = {key: found.shown_arguments[key] for key in changed}
     if definition.budget != before.budget:
         notes["budget"] = definition.budget
     usual = TRACKS[before.family]

@@ -39,6 +39,13 @@ class NamedTask:
     def family(self) -> Track:
         return TRACKS[self.definition.family]
 
+    @property
+    def shown_arguments(self) -> dict[str, Any]:
+        """With each file's path in place of its hash."""
+        paths = {found: path for path, found in self.paths.items()}
+        given = self.definition.arguments.items()
+        return {k: paths.get(v, v) if isinstance(v, str) else v for k, v in given}
+
     @contextmanager
     def loaded(self) -> Iterator[Task]:
         """The task itself, with its files where this machine has them."""
@@ -59,8 +66,7 @@ def named(task: Task, name: str, family: str | None = None, code: str = "") -> N
     paths: dict[str, str] = {}
 
     def hashed(value: Any) -> Any:
-        is_file = (not isinstance(value, str) or Path(value).suffix) and os.path.isfile(value)  # noqa: PTH113
-        if is_file:
+        if os.path.isfile(value):  # noqa: PTH113  # which takes any text
             paths[os.fspath(value)] = content_hash(value)
         return paths.get(os.fspath(value), value)
 
@@ -72,7 +78,7 @@ def named(task: Task, name: str, family: str | None = None, code: str = "") -> N
         track=track.name,
         family=family or track.family,
         scored_slates=task.scored_slates,
-        details=plain.details(),
+        details=plain.details() | {key: _plain(value) for key, value in vars(track).items()},
         code=code,
     )
     files = {found: str(Path(path).absolute()) for path, found in paths.items()}
@@ -82,7 +88,8 @@ def named(task: Task, name: str, family: str | None = None, code: str = "") -> N
 def outside_parts(task: Task) -> list[Any]:
     """Whatever of the task is neither a plain value nor a part of slate-env."""
     world = world_target(task.world)
-    objects = [value for value in task.arguments.values() if not _is_plain(value)]
+    values = [*task.arguments.values(), *vars(task.on_track()).values()]
+    objects = [value for value in values if not _is_plain(value)]
     classes = [type(task), type(task.on_track()), task.logging_policy]
     return [part for part in (world, *classes) if part and not _is_ours(part)] + objects
 
@@ -113,6 +120,8 @@ def _is_ours(part: Any) -> bool:
 
 
 def _is_plain(value: Any) -> bool:
+    if type(value) is dict:
+        return all(isinstance(key, str | int) and _is_plain(part) for key, part in value.items())
     if type(value) in (list, tuple):
         return all(map(_is_plain, value))
     if isinstance(value, np.ndarray | np.generic):
@@ -128,5 +137,5 @@ def _plain(value: Any) -> Any:
         return f"array {digest([value.shape, value.dtype.str, value.tobytes()])}"
     text = json.dumps(value, default=lambda x: x.tolist() if hasattr(x, "tolist") else str(x))
     if len(text) > _LONGEST_VALUE and not isinstance(value, str):
-        return f"array {digest(text)}"
+        return f"{_name_of(value)} {digest(text)}"
     return json.loads(text, parse_constant=str)

@@ -39,6 +39,10 @@ class Plan:
         pairs = [(part, task) for part in parts for task in self._tasks_of(part)]
         if left := tracks.keys() - {task.definition.family for _, task in pairs}:
             raise UsageError(f"{self.suite} has no agents for the {min(left)} track")
+        definitions = {task.name: task.definition for _, task in pairs}
+        for _, task in pairs:
+            if definitions[task.name] != task.definition:
+                raise UsageError(f"two different tasks are both {task.name}: give one a `name`")
         return pairs
 
     def share(self, entry: Entry, named: bool) -> list[tuple[NamedTask, int]]:

@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from slate_bench.errors import UsageError
+from slate_bench.results.definition import digest
+from slate_bench.tasks.named import NamedTask
 
 MAX_POINTS = 1000
 
@@ -15,10 +17,12 @@ class Point(NamedTuple):
     changes: dict[str, Any]  # to the task, as `Task.changed` takes them
     settings: dict[str, Any]  # of the agents that have them
     names: dict[str, str]  # each name as it was given, and "budget", "world" or "agent"
+    sweep_id: str  # the same for all points of one sweep
 
-    def labels(self, definition: Any, settings: Mapping[str, Any]) -> dict[str, Any]:
-        """What a result records of it, from its task's definition and its agent's settings."""
-        values = {"budget": {"budget": definition.budget}, "world": definition.arguments}
+    def labels(self, task: NamedTask, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """What a result records of it, from its task and its agent's settings."""
+        values: dict[str, Mapping[str, Any]] = {"world": task.shown_arguments}
+        values["budget"] = {"budget": task.definition.budget}
         values["agent"] = settings
         places = ((name, values[kind], bare(name)) for name, kind in self.names.items())
         return {name: place[key] for name, place, key in places if key in place}
@@ -44,7 +48,7 @@ def points(
         for name, value in zip(sweep, values, strict=True):
             own[kinds[name]][bare(name)] = value
         changes = own["budget"] | ({"arguments": own["world"]} if own["world"] else {})
-        found.append(Point(changes, own["agent"], kinds))
+        found.append(Point(changes, own["agent"], kinds, digest(repr(sweep))))
     return found
 
 

@@ -60,6 +60,9 @@ class Task:
             vars(self)["track"] = self.track()
         if not (self.track is None or isinstance(self.track, Track)):
             one_of("track", self.track, TRACKS)
+        if isinstance(self.track, Track) and not hasattr(self.track, "family"):
+            bases = ", ".join(type(track).__name__ for track in TRACKS.values())
+            raise TypeError(f"a track must be a subclass of one of {bases}")
         if self.logging_policy is not None and self.on_track().method != "fit":
             raise ValueError(f"a logging policy needs logs, and {self.on_track().name} has none")
 
@@ -67,18 +70,34 @@ class Task:
         return self.track if isinstance(self.track, Track) else TRACKS[self.track or "offline"]
 
     def parameters(self) -> list[str]:
-        """The names of the world's arguments."""
-        return list(inspect.signature(world_class(self.world)).parameters)
+        """The names of the world's arguments, with those that `**kwargs` passes to its bases."""
+        return [name for name in self._signature() if name != "**"]
+
+    def takes(self, name: str) -> bool:
+        return not {name, "**"}.isdisjoint(self._signature())
+
+    def _signature(self) -> dict[str, None]:
+        """ "**" stands for any other name."""
+        build, names = world_class(self.world), dict[str, None]()
+        bases = [base for base in getattr(build, "__mro__", ()) if "__init__" in vars(base)]
+        for base in bases or [build]:
+            if base is slate_env.World:  # its own are not the user's to give, so they are left open
+                break
+            own = inspect.signature(base).parameters.values()
+            names |= {p.name: None for p in own if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+            if not any(p.kind is p.VAR_KEYWORD for p in own):
+                return names
+        return names | {"**": None}
 
     def make_world(self, seed: int) -> "World":
-        takes = inspect.signature(build := world_class(self.world)).parameters
-        open_ended = any(p.kind is p.VAR_KEYWORD for p in takes.values())
-        bases = getattr(build, "__mro__", ()) if open_ended else ()
-        seeded = "world_seed" in takes or any(
-            "world_seed" in inspect.signature(base.__init__).parameters for base in bases
-        )
-        arguments = ({"world_seed": seed} if seeded else {}) | dict(self.arguments)
-        world = build_world(build, arguments)
+        build, arguments = world_class(self.world), dict(self.arguments)
+        seeded = {"world_seed": seed} if "world_seed" in self.parameters() else {}
+        try:
+            world = build_world(build, seeded | arguments)
+        except TypeError as error:  # a subclass may fix the seed itself
+            if "multiple values for keyword argument 'world_seed'" not in str(error):
+                raise
+            world = build_world(build, arguments)
         if not isinstance(world, slate_env.World):
             raise UsageError(f"a task's world must be a slate_env.World, got {world!r}")
         return world
@@ -112,8 +131,9 @@ class Task:
 
 
 def _makes_a_policy(policy: Any) -> bool:
-    """A policy that is a function needs one argument, and its maker needs two."""
+    """A policy that is a function needs one argument, and its maker takes a world and a seed."""
     if not callable(policy) or (hasattr(policy, "act") and not isinstance(policy, type)):
         return False
-    parameters = inspect.signature(policy).parameters.values()
-    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) == 2
+    parameters = inspect.signature(policy).parameters
+    needed = [p for p in parameters.values() if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
+    return len(needed) == 2 or next(iter(parameters), None) == "world"

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, ClassVar
 
-import slate_agents
 from slate_bench.tracks.track import TaskInstance, TaskSource, Track
 
 if TYPE_CHECKING:
@@ -21,5 +20,4 @@ class Offline(Track):
         return TaskInstance(world, logs, task.make_problem(world, len(logs)), seed)
 
     def train(self, agent: "Agent", instance: TaskInstance) -> None:
-        if type(agent).fit is not slate_agents.Agent.fit:
-            agent.fit(instance.logs)
+        agent.fit(instance.logs)

@@ -81,7 +81,7 @@ class Track(ABC):
         return {}
 
     def admits(self, entry: "Entry") -> bool:
-        """An agent with neither `fit` nor `learn` only acts, and runs on every track."""
+        """An agent with neither `fit` nor `learn` fails offline, and online it only acts."""
         if entry.tracks:
             return self.family in entry.tracks
         return self.method in entry.methods or not entry.methods

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +12,9 @@ import slate_bench
 import slate_env
 from slate_agents import Agent
 from slate_bench import Task, compare, evaluate
+from slate_bench.tasks.finding import find_task
+from slate_bench.tracks import Offline
+from slate_env.worlds.interaction import InteractionWorld
 
 WORLDS = """
 import gymnasium as gym, numpy as np
@@ -123,7 +128,49 @@ def test_a_change_to_the_worlds_code_or_files_is_run_again(desk):
         desk(words)
         means = {row["task"]: row["mean"] for row in rows_of(desk)}
         assert means["Steps[budget=9]"] == pytest.approx(45 * appeal)
-    assert len(means) == 2  # the first version keeps a table of its own
+    assert len(means) == 3  # each earlier version keeps a table of its own
+    desk.write("appeal", "0.03")
+    assert "Mine" not in desk(words.replace("mine.py:Mine", "random")).stdout
+
+
+def test_a_file_with_no_suffix_and_a_tracks_own_values_are_part_of_the_task(tmp_path):
+    class Noisy(Offline):
+        def __init__(self, level):
+            self.level = level
+
+    assert (
+        len(
+            {
+                find_task(Task("SlateSim-v0", track=Noisy(x))).definition.details["level"]
+                for x in (1, 2)
+            }
+        )
+        == 2
+    )
+    task, hashes = Task("SlateResponse-v0", arguments={"model": str(tmp_path / "shop")}), set()
+    for name in ("model-1", "model-1-context"):
+        shutil.copy(Path(__file__).parents[2] / f"files/{name}.safetensors", tmp_path / "shop")
+        hashes.add(find_task(task).definition.arguments["model"])
+    assert len(hashes) == 2
+
+
+def test_a_world_takes_its_bases_arguments_through_kwargs():
+    class Fixed(InteractionWorld):
+        def __init__(self, extra=1, **others):
+            super().__init__(world_seed=3, **others)
+
+    world = slate_bench.make_task(Task(Fixed, 9, {"sigma": 0.1}), seed=5).world
+    assert (world.sigma, world.world_seed) == (0.1, 3)
+    with pytest.raises(ValueError, match="no argument 'sigmaa'; it takes extra, n_items"):
+        find_task(Task(Fixed, 9, {"sigmaa": 0.1}))
+
+
+def test_an_agent_with_no_fit_or_a_measure_that_is_no_number_fails(desk):
+    untrained = desk.agent("fit = Agent.fit")
+    assert "defines no fit" in desk.run(f"--agent {untrained} --seeds 1", status=1).stdout
+    desk.write("worlds.py", WORLDS.replace("(instance.logs.slates == 0).sum()", "np.nan"))
+    desk("run --task worlds.py:ZEROS --agent random --seeds 1", status=1)
+    assert "logged zeros is nan" in desk.here("report results").stdout
 
 
 def test_a_track_of_ones_own_gets_its_column_and_reports_without_its_code(desk):
@@ -193,12 +240,15 @@ def test_a_world_of_requests_is_scored_against_its_oracle():
         ("--task worlds.py", "--task worlds.py:MyWorld"),
         ("--task worlds.py:Step", "defines no Step"),
         ("--task worlds.py:APPEAL", "must be a slate_bench.Task or a World class"),
+        ("--task worlds.py:Steps --world appeal=0.5", "probability must be from 0 to 1"),
+        ("--task worlds.py:Steps --task other/worlds.py:Steps", "two different tasks are both"),
         ("--task CartPole-v1", "is not the id of a world"),
         ("--task worlds.py:Steps --agent oracle", "has no oracle"),
         ("--task worlds.py:Tiring --agent planner", "on the session-offline track"),
     ],
 )
 def test_a_mistake_is_refused_by_name(desk, words, message):
+    desk.write("other/worlds.py", WORLDS.replace("0.05", "0.04"))
     (line,) = desk.here(f"run {words} --jobs 1", status=2).stderr.splitlines()
     assert message in line
 

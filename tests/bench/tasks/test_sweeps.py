@@ -52,6 +52,17 @@ def test_a_grid_of_a_setting_and_the_budget_takes_in_earlier_runs(desk):
     assert desk.here("report results").stdout.count("Sweep of") == 3
 
 
+def test_a_sweep_takes_tuples_and_leaves_out_the_points_of_older_code(desk):
+    body = SHIFTED.replace("first: int = 0", "first: tuple[int, ...] = (0,)")
+    words = "--budget 9 --seeds 1 --sweep first=(1,1),(2,2)"
+    desk.run(f"--agent {desk.agent(body.replace('.first', '.first[0]'))} {words},(3,3)")
+    edited = desk.agent(body.replace(".first", ".first[0] + 1"))
+    for table in (desk.run(f"--agent {edited} {words}"), desk.here("report results")):
+        heading, _, row = table.stdout.splitlines()[-3:]
+        assert heading.split("first=")[1:] == ["[1, 1]  ", "[2, 2]"]
+        assert row.split() == ["Mine", *(f"{value_of(first, 1):.2f}" for first in (2, 3))]
+
+
 def test_from_python_the_plot_has_each_mean_and_its_band():
     task = slate_bench.Task("SlateSim-v0", 100, {"n_items": 4, "slate_size": 2})
     rows = slate_bench.sweep("oracle", task, {"mu": [1.2, 0.5]}, seeds=3)
@@ -72,6 +83,7 @@ def test_from_python_the_plot_has_each_mean_and_its_band():
         ("--sweep sigma=1,", "has an empty value"),
         ("--sweep sigma=1,-1", "sigma must be"),
         ("--sweep first=1,x", "Expected `int`"),
+        ("--sweep world.sigma=1,2 --world sigma=3", "both swept and fixed"),
         ("--sweep budget=1,2 --budget 3", "both swept and fixed"),
     ],
 )
