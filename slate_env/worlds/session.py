@@ -13,7 +13,8 @@ from slate_env.numerics.checks import one_of, real_number, whole_number
 from slate_env.numerics.ids import as_slates
 from slate_env.search.retrieval import directions
 from slate_env.streams import Streams
-from slate_env.worlds import catalogue, session_clicks, session_dynamics, session_oracle
+from slate_env.worlds import catalogue
+from slate_env.worlds.session_kernels import CLICK_MODELS, kernels_for
 
 MAX_STEPS = 1_000_000
 _INITIAL_SPREAD = 0.5  # of a new user's interest around an item
@@ -82,7 +83,7 @@ class SessionWorld(World):
         self.world_seed = whole_number("world_seed", world_seed, 0)
         self.n_topics = whole_number("n_topics", n_topics, 1, catalogue.MAX_TOPICS)
         self.max_steps = whole_number("max_steps", max_steps, 1, MAX_STEPS)
-        self.click_model = one_of("click_model", click_model, session_clicks.CLICK_MODELS)
+        self.click_model = one_of("click_model", click_model, tuple(CLICK_MODELS))
         self._sees_state = one_of("observe", observe, ("state", "clicks")) == "state"
         weights = {
             "match": match,
@@ -93,7 +94,7 @@ class SessionWorld(World):
         shares = {"position_decay": position_decay, "drift": drift, "fade": fade}
         shares |= {"restore": restore, "fatigue": fatigue}
         self._parameters = np.array(
-            [session_clicks.CLICK_MODELS.index(click_model), repeats == "ignore", max_steps]
+            [repeats == "ignore", max_steps]
             + [real_number(name, value, 0, 100) for name, value in weights.items()]
             + [real_number(name, value, 0, 1) for name, value in shares.items()]
         )
@@ -124,7 +125,7 @@ class SessionWorld(World):
         """The (B, k) click probabilities of (B, k) slates, for B observations of the state."""
         states = self._checked(states)
         slates = as_slates(slates, self.n_items, (len(states), self.slate_size))
-        return session_clicks.click_probs(*self._kernel_arguments, states, slates)
+        return kernels_for(self.click_model).click_probs(*self._kernel_arguments, states, slates)
 
     def expected_reward(self, slates: ArrayLike, states: ArrayLike) -> Floats:
         """The (B,) expected clicks of (B, k) slates, in this step alone."""
@@ -141,7 +142,7 @@ class SessionWorld(World):
         )
         if values.shape != (self.n_items,) or not np.isfinite(values).all():
             raise ValueError(f"worth must be a finite number, or one for each item, got {worth!r}")
-        return session_oracle.best_slates(
+        return kernels_for(self.click_model).best_slates(
             *self._kernel_arguments, self._checked(states), values, self.slate_size
         )
 
@@ -174,7 +175,7 @@ class SessionWorld(World):
         return {"interest": affinity, "boredom": boredom, "patience": patience}
 
     def _step(self, states: Array, slates: Ids, streams: Streams) -> Step:
-        return session_dynamics.step(
+        return kernels_for(self.click_model).step(
             *self._kernel_arguments, states, slates, random.uniforms(streams, self.slate_size)
         )
 

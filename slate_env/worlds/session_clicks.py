@@ -1,22 +1,18 @@
 """The session world's utilities and click probabilities, compiled.
 
-`params` is an array of the world's arguments, at the indices that are named here.
+`params` is an array of the world's arguments, at the indices that are named here. What depends on
+the click model is compiled in `session_kernels`, once for each.
 """
 
 import math
 
 import numpy as np
 
-from slate_env.click_models.cascade import to_cascade_probs
-from slate_env.click_models.multinomial_logit import to_choice_probs
-from slate_env.click_models.position_based import to_position_probs
 from slate_env.numerics.arrays import Array, Floats, Ids
-from slate_env.numerics.compiled import inline_kernel, kernel
+from slate_env.numerics.compiled import inline_kernel
 
-CLICK_MODELS = ("position", "cascade", "choice")
-MODEL, IGNORE_REPEATS, MAX_STEPS, MATCH, CLICKBAIT, BOREDOM, REDUNDANCY, DECAY = range(8)
-DRIFT, FADE, RESTORE, FATIGUE = range(8, 12)
-POSITION, _CASCADE = 0, 1
+IGNORE_REPEATS, MAX_STEPS, MATCH, CLICKBAIT, BOREDOM, REDUNDANCY, DECAY = range(7)
+DRIFT, FADE, RESTORE, FATIGUE = range(7, 11)
 _BASE = -3.0  # the utility of an item of average quality that is orthogonal to the interest
 
 
@@ -36,20 +32,9 @@ def base_utility(params: Floats, state: Array, vector: Array, topic: int, qualit
     return float(_BASE + affinity - params[BOREDOM] * state[len(vector) + topic])
 
 
-@inline_kernel
-def to_click_probs(params: Floats, odds: Floats) -> None:
+def to_click_probs(odds: Floats, decay: float) -> None:
     """Replace each position's exp(utility) by its click probability, in place."""
-    model, decay = params[MODEL], params[DECAY]
-    if model == POSITION:
-        to_position_probs(odds, decay)
-    elif model == _CASCADE:
-        to_cascade_probs(odds, decay)
-    else:
-        examined = 1.0
-        for i in range(len(odds)):
-            odds[i] *= examined
-            examined *= decay
-        to_choice_probs(odds, 1.0)
+    raise NotImplementedError("each click model supplies its own")
 
 
 @inline_kernel
@@ -61,7 +46,6 @@ def slate_utility(params: Floats, base: float, similarity: float, repeat: bool) 
     return -math.inf if unclickable else float(utility)
 
 
-@kernel
 def click_probs(
     params: Floats, embeddings: Array, topics: Ids, quality: Floats, states: Array, slates: Ids
 ) -> Floats:
@@ -80,5 +64,5 @@ def click_probs(
             probs[row, i] = slate_utility(params, base, similarity, repeat)
         for i in range(k):  # in the loop above, each call would wait for its sums
             probs[row, i] = math.exp(probs[row, i])
-        to_click_probs(params, probs[row])
+        to_click_probs(probs[row], params[DECAY])
     return probs

@@ -5,14 +5,11 @@ import math
 import numpy as np
 
 from slate_env.numerics.arrays import Array, Bools, Floats, Ids
-from slate_env.numerics.compiled import kernel
 from slate_env.worlds.session_clicks import (
     DRIFT,
     FADE,
     FATIGUE,
     MAX_STEPS,
-    MODEL,
-    POSITION,
     RESTORE,
     click_probs,
     dot,
@@ -22,7 +19,11 @@ _BOREDOM_RATE = 0.3  # the share of the way to 1 that a click moves its topic's 
 _EPSILON = 1e-5  # less patience than this is rounding error, and counts as none
 
 
-@kernel
+def draw_clicks(probs: Floats, uniforms: Floats) -> Bools:
+    """(B, k) clicks, from (B, k) probabilities and uniforms."""
+    raise NotImplementedError("each click model supplies its own")
+
+
 def step(
     params: Floats,
     embeddings: Array,
@@ -39,20 +40,15 @@ def step(
     """
     (rows, k), d = slates.shape, embeddings.shape[1]
     probs = click_probs(params, embeddings, topics, quality, states, slates)
-    clicks, rewards, next_states = np.zeros((rows, k), np.bool_), np.zeros(rows), states.copy()
+    clicks, rewards, next_states = draw_clicks(probs, uniforms), np.zeros(rows), states.copy()
     terminated, truncated = np.empty(rows, np.bool_), np.empty(rows, np.bool_)
     at = states.shape[1] - 2 * k - 2  # where the patience is
     for row in range(rows):
-        state, below = next_states[row], 0.0
+        state = next_states[row]
         for topic in range(d, at):
             state[topic] *= 1 - params[FADE]
         patience = state[at] - params[FATIGUE]
         for i, item in enumerate(slates[row]):
-            if params[MODEL] == POSITION:
-                clicks[row, i] = uniforms[row, i] < probs[row, i]
-            else:
-                clicks[row, i] = below <= uniforms[row, 0] < below + probs[row, i]
-                below += probs[row, i]
             state[at + 2 + i], state[at + 2 + k + i] = item, clicks[row, i]
             if clicks[row, i]:
                 rewards[row] += 1

@@ -5,13 +5,11 @@ import math
 import numpy as np
 
 from slate_env.numerics.arrays import Array, Floats, Ids
-from slate_env.numerics.compiled import kernel
-from slate_env.worlds.session_clicks import base_utility, dot, slate_utility, to_click_probs
+from slate_env.worlds.session_clicks import DECAY, base_utility, dot, slate_utility, to_click_probs
 
 _SHORTLIST = 4  # items for each position that local search tries: the best on their own
 
 
-@kernel
 def best_slates(
     params: Floats,
     embeddings: Array,
@@ -50,13 +48,12 @@ def best_slates(
             slates[row, i] = best
         items = np.unique(np.concatenate((slates[row], listed)))
         places = np.searchsorted(items, slates[row])
-        _local_search(params, embeddings[items], base[items], item_values[items], places)
+        local_search(params, embeddings[items], base[items], item_values[items], places)
         slates[row] = items[places]
     return slates
 
 
-@kernel
-def _local_search(
+def local_search(
     params: Floats, vectors: Array, base: Floats, item_values: Floats, slate: Ids
 ) -> None:
     """Replace or swap one item at a time, in place, until no such move raises the value."""
@@ -81,7 +78,7 @@ def _local_search(
                     probs[i] = odds_below[trial[i], m]
                     for j in range(i):
                         probs[i] = min(probs[i], odds_below[trial[i], trial[j]])
-                to_click_probs(params, probs)
+                to_click_probs(probs, params[DECAY])
                 value = 0.0
                 for i in range(k):
                     value += probs[i] * item_values[trial[i]]

@@ -2,6 +2,8 @@
 
 import inspect
 import itertools
+import subprocess
+import sys
 
 import gymnasium as gym
 import numpy as np
@@ -253,3 +255,19 @@ def test_rendering_shows_the_users_state():
     assert lines["boredom"] == [f"{level:.2f}" for level in seen[D:-1]]
     assert (lines["patience"], len(lines["interest"])) == (["0.50"], TOPICS)
     assert (picture.render()[-48:-8, 400, 1] < 128).mean() == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_second_process_loads_each_click_models_own_kernels_from_disk():
+    program = (
+        "import numpy as np, slate_env\n"
+        "from slate_env.worlds.session_kernels import CLICK_MODELS, kernels_for\n"
+        "for name in CLICK_MODELS:\n"
+        f"    world = slate_env.make_world({ID!r}, click_model=name)\n"
+        "    states = slate_env.collect_logs(world, 9).observations\n"
+        "    print(world.expected_reward(world.best_slates(states), states).sum())\n"
+        "    print(sum(len(kernel.stats.cache_misses) for kernel in kernels_for(name)))"
+    )
+    first, second = (subprocess.check_output([sys.executable, "-c", program]).split() for _ in "12")
+    assert first[::2] == second[::2]
+    assert len(set(second[::2])) == 3
+    assert second[1::2] == [b"0"] * 3
