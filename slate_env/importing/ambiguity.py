@@ -7,6 +7,7 @@ could not play the role, or if it would give the same result. Otherwise the user
 from collections.abc import Callable
 from typing import NoReturn
 
+import numpy as np
 import polars as pl
 
 from slate_env.importing import names
@@ -31,6 +32,14 @@ def ask_which(table: Table, role: str, other: str, reason: str = "they disagree"
     raise ValueError(
         f"{table.source.name}: {other!r} has no usual name, and would be left unread. If it "
         f'{meaning}, say {option(role, other)}; if not, say --{role} ""'
+    )
+
+
+def ask_date_order(table: Table, role: str, row: int | np.integer, what: str) -> NoReturn:
+    table.refuse(
+        row,
+        f"the order of {what} depends on whether {table.text(role, row)!r} starts with "
+        "the day: say --dates day-first or --dates month-first",
     )
 
 

@@ -1,5 +1,7 @@
 """Logs from a table with a row for each shown item."""
 
+from contextlib import ExitStack
+
 import numpy as np
 import polars as pl
 
@@ -10,6 +12,7 @@ from slate_env.importing.numbering import numbered_groups, numbered_labels
 from slate_env.importing.ordering import grouped_order
 from slate_env.importing.propensities import read_propensities
 from slate_env.importing.reading import Reading
+from slate_env.importing.slate_times import open_with_times, slate_times
 from slate_env.importing.table import Account, Table
 from slate_env.logs.logs import Logs
 from slate_env.numerics.arrays import Array, Ids
@@ -23,6 +26,9 @@ def import_slates(
 ) -> tuple[Logs, Account]:
     """Read the columns slate, position, item and click, and any of user, session and propensity.
 
+    A slate's time is the earliest of its rows, in the column time or date. One that was found by
+    its name alone and holds no times is left out, and the account says why.
+
     All slates must be of one length, unless `slate_size` is given. Then longer ones lose their
     ends, and those that lack one of the first `slate_size` positions are dropped.
     """
@@ -30,7 +36,9 @@ def import_slates(
         whole_number("slate_size", slate_size, 1, MAX_SLATE_SIZE)
     reading, account = reading or Reading(), Account()
     required, optional = ("slate", "position", "item", "click"), ("user", "session", "propensity")
-    with reading.table(path, Roles(required, optional, reading.columns), account) as table:
+    roles = Roles(required, (*optional, "time", "date"), reading.columns)
+    with ExitStack() as stack:
+        table = open_with_times(stack, path, roles, reading, account)
         (items,), item_ids = numbered_labels([table], "item", reading.trim)
         clicks = table.flags("click")
         require_clear_columns(table, "item", "position", "click", "user", "session")
@@ -49,6 +57,7 @@ def import_slates(
         _require_shown_items(table, items[rows])
         is_cut = rows.size < len(table)
         propensities = read_propensities(table, rows, items, users, is_cut)
+        times = slate_times(table, slates, rows[:, 0], reading, account)
 
     kept, numbers = renumber(items[rows].astype(np.int64), len(item_ids))
     if users is not None and user_ids is not None:
@@ -60,6 +69,7 @@ def import_slates(
         users=users,
         propensities=propensities,
         visits=None if visits is None else visits[rows[:, 0]],
+        times=times,
         item_ids=item_ids[kept],
         user_ids=user_ids,
     )

@@ -46,6 +46,7 @@ class Source:
     alternatives: dict[str, list[int]]  # for each role, unread columns whose names suggest it
     lines_above: int = 0  # the header
     padded: bool = False  # a space follows each separator of the header
+    time_type: pl.DataType | None = None  # in Parquet; the text of a date or a span is its ticks
 
 
 @contextmanager
@@ -119,7 +120,8 @@ def _parquet(path: Path, name: str, roles: Roles) -> Source:
         **cells, blank=pl.all_horizontal(pl.all().is_null()), **dict.fromkeys(FAULTS, False)
     )
     columns = {role: header[index] for role, index in found.items()}
-    return Source(name, frame.with_row_index("row", 1), header, columns, roles.named, alternatives)
+    frame, time_type = frame.with_row_index("row", 1), types.get(columns.get("time", ""))
+    return Source(name, frame, header, columns, roles.named, alternatives, time_type=time_type)
 
 
 def _as_text(cell: pl.Expr, kind: pl.DataType, role: str | None = None) -> pl.Expr:

@@ -88,13 +88,14 @@ class Table:
 
     def moments(self, order: times.DateOrder | None) -> list[Floats]:
         """One reading, or two where the file does not say whether the day comes first."""
-        found = [self._frame["time"]]
+        found, expected = [self._frame["time"]], "a date and time, or a number"
         if found[0].has_nulls():
-            texts = self._lazy.select(self._time_text()).collect().to_series()
+            self.require("time", self.texts("time") != "", expected)  # before the slow reading
+            texts = self._whole_texts("time")
             others = times.readings(texts, order)
             if others[0].null_count() <= found[0].null_count():
                 found = others
-            self.require("time", found[0].is_not_null(), "a date and time, or a number")
+            self.require("time", found[0].is_not_null(), expected)
         elif found[0].is_between(0, 1000, closed="left").all():
             self._refuse_thousands_points()
         return [reading.to_numpy() for reading in found]
@@ -103,11 +104,18 @@ class Table:
         """Whether the times are such as 14:05, with no date."""
         return times.is_clock(self._first(pl.col("time")))
 
+    def has_numbers(self, role: str) -> bool:
+        """Whether the times or the dates are bare numbers."""
+        return pl.select(times.as_number(pl.lit(self._first(pl.col(role))))).item() is not None
+
+    def require_years(self, role: str) -> None:
+        self.require(role, ~times.lack_years(self._whole_texts(role)), "a date with its year")
+
     def days(self, order: times.DateOrder | None) -> list[Floats]:
-        """The readings of the date column, where the times are bare numbers that may lack it."""
-        if self.source.columns.get("date") in (None, self.source.columns["time"]):
+        """The readings of the date column, where the times are absent or bare numbers."""
+        if self.source.columns.get("date") in (None, self.source.columns.get("time")):
             return []
-        if pl.select(times.as_number(pl.lit(self._first(pl.col("time"))))).item() is None:
+        if "time" in self and not self.has_numbers("time"):
             return []
         codes, texts = coded(self.categories("date"))
         found = [texts.cast(float, strict=False)]
@@ -158,6 +166,11 @@ class Table:
         if "date" in self and self.has_clock_times():
             return pl.col("date") + " " + pl.col("time")
         return pl.col("time")
+
+    def _whole_texts(self, role: str) -> pl.Series:
+        """Of the times, each with its date where that has a column of its own, or of the dates."""
+        text = self._time_text() if role == "time" else pl.col(role)
+        return self._lazy.select(text).collect().to_series()
 
     def _first(self, text: pl.Expr) -> str:
         first = self._lazy.head(1).select(text).collect(engine="streaming").to_series()

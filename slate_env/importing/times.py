@@ -8,9 +8,12 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from slate_env.lazy import naming_the_extra
+from slate_env.numerics.arrays import Floats
 
 DateOrder: TypeAlias = Literal["day-first", "month-first"]
 _CLOCK = r"(?i)(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?:\s*([ap])\.?m\b\.?)?"
+LATEST_CLOCK = 240_000_000  # 24:00:00.000 as digits. Times since 1970 are larger in any unit
+_NO_YEAR = 2000  # stands in where a text has none
 _QUICK_FORMATS = ("%Y-%m-%dT%H:%M:%S.%3fZ", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S")
 
 
@@ -22,7 +25,7 @@ def as_number(text: pl.Expr) -> pl.Expr:
 
 def quick_reader(text: pl.Expr, example: str) -> pl.Expr:
     """Reads the times that are spelled like this one at Polars' full speed, and others as null."""
-    for spelling in _QUICK_FORMATS:
+    for spelling in _QUICK_FORMATS if example[:4].isdigit() else ():  # %Y would take 04-03-14 too
         times = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
         probe = pl.select(pl.lit(example).str.to_datetime(spelling, strict=False))
         if probe.item() is not None:
@@ -49,7 +52,7 @@ def readings(texts: pl.Series, order: DateOrder | None) -> list[pl.Series]:
     clocks = (1e6 * (3600 * hours + 60 * minutes + seconds)).round().fill_null(0)
     clocks = clocks.set(((hours > 24) | (minutes > 59) | (seconds >= 61)).fill_null(False), None)
 
-    days = texts.str.replace(_CLOCK, "00:00")
+    days = _without_clocks(texts)
     distinct = days.drop_nulls().unique()
     orders = [order == "day-first"] if order else [True, False]
     midnights = [[_midnight(day, day_first) for day in distinct] for day_first in orders]
@@ -73,7 +76,25 @@ def readings_if_times(texts: pl.Series, order: DateOrder | None) -> list[pl.Seri
     return readings(texts, order) if 2 * readings(sample, order)[0].count() > len(sample) else []
 
 
-def _midnight(text: str, day_first: bool) -> float | None:
+def lack_years(texts: pl.Series) -> pl.Series:
+    """Whether each readable text, such as 14:05, Monday or 5 minutes, leaves the year open."""
+    days = _without_clocks(texts)
+    lacking = [
+        day for day in days.unique() if _midnight(day, True) != _midnight(day, True, _NO_YEAR + 4)
+    ]
+    return days.is_in(lacking)
+
+
+def may_lack_year(microseconds: Floats) -> bool:
+    """A quick test, which spares most columns `lack_years`."""
+    return bool(microseconds.min() < 1e6 * datetime(_NO_YEAR + 1, 1, 3, tzinfo=UTC).timestamp())
+
+
+def _without_clocks(texts: pl.Series) -> pl.Series:
+    return texts.str.replace(_CLOCK, "00:00")
+
+
+def _midnight(text: str, day_first: bool, year: int = _NO_YEAR) -> float | None:
     with naming_the_extra():
         from dateutil import parser
 
@@ -85,7 +106,7 @@ def _midnight(text: str, day_first: bool) -> float | None:
     try:
         with warnings.catch_warnings(action="error"):  # of a time zone that it does not know
             moment = parser.parse(
-                text, default=datetime(2000, 1, 1), dayfirst=day_first and bool(numeric)
+                text, default=datetime(year, 1, 1), dayfirst=day_first and bool(numeric)
             )
     except (ValueError, OverflowError, Warning):
         return None

@@ -3,13 +3,11 @@
 import numpy as np
 
 from slate_env.importing import times
-from slate_env.importing.ambiguity import ask_which, option
+from slate_env.importing.ambiguity import ask_date_order, ask_which, option
 from slate_env.importing.ordering import count_ties, grouped_order
 from slate_env.importing.reading import Reading
 from slate_env.importing.table import Account, Table
 from slate_env.numerics.arrays import Array, Floats, Ids
-
-_LATEST_CLOCK = 240_000_000  # 24:00:00.000 as digits. Times since 1970 are larger in any unit
 
 
 def visit_order(table: Table, visits: Ids, items: Array, reading: Reading, account: Account) -> Ids:
@@ -23,7 +21,7 @@ def visit_order(table: Table, visits: Ids, items: Array, reading: Reading, accou
     tie_breaks = visits if reading.ties == "row" else items
     readings = table.moments(reading.dates)
     orders = [grouped_order(visits, moments, tie_breaks) for moments in readings]
-    lack_dates = table.has_clock_times() or readings[0].min() <= _LATEST_CLOCK
+    lack_dates = table.has_clock_times() or readings[0].min() <= times.LATEST_CLOCK
     if days := table.days(reading.dates):
         by_time, places = orders[0], np.argsort(orders[0])
         orders = [grouped_order(visits, day, places) for day in days]
@@ -32,13 +30,7 @@ def visit_order(table: Table, visits: Ids, items: Array, reading: Reading, accou
             orders = [by_time]
     order, *others = orders
     if others and (differ := order != others[0]).any():
-        row = order[differ.argmax()]
-        text = table.text("date" if days else "time", row)
-        table.refuse(
-            row,
-            f"the order of this visit depends on whether {text!r} starts with "
-            "the day: say --dates day-first or --dates month-first",
-        )
+        ask_date_order(table, "date" if days else "time", order[differ.argmax()], "this visit")
     _require_agreement(table, "time", order, visits, reading)
     if lack_dates:
         _require_agreement(table, "date", order, visits, reading)

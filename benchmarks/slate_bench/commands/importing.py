@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from tyro.conf import Positional, arg
 
 from slate_bench.commands.options import OutFile, require_writable
-from slate_bench.commands.tables import Column, TableOptions, VisitOptions, print_account
+from slate_bench.commands.tables import Column, DatedOptions, VisitOptions, print_account
 
 if TYPE_CHECKING:
     from slate_env import Logs
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ImportSlates(TableOptions):
+class ImportSlates(DatedOptions):
     """Make logs from a table with a row for each shown item."""
 
     file: Annotated[Positional[Path], arg(metavar="FILE")]
@@ -32,6 +32,8 @@ class ImportSlates(TableOptions):
     """The column of users or queries. With an empty name, all slates are one user's."""
     propensity: Column = None
     """The column of the probability of showing that item there, given the items above it."""
+    time: Column = None
+    """The column of times. A slate has the earliest of its rows."""
     slate_size: Annotated[int | None, arg(metavar="K")] = None
     """For slates of many lengths: keep the top K of each, and drop those that lack any."""
 

@@ -39,7 +39,15 @@ class TableOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class VisitOptions(TableOptions):
+class DatedOptions(TableOptions):
+    date: Column = None
+    """The column of dates, where the times lack them."""
+    dates: Literal["day-first", "month-first"] | None = None
+    """What 03/04/2014 means, where the file does not show it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class VisitOptions(DatedOptions):
     clicks: Annotated[Positional[Path], arg(metavar="CLICKS")]
     """A row for each click: CSV, TSV or Parquet, gzipped or not, or YOOCHOOSE's own file."""
     buys: Annotated[Path | None, arg(metavar="BUYS")] = None
@@ -48,10 +56,6 @@ class VisitOptions(TableOptions):
     """The column that says whether the item was bought. With --buys, a column of that file."""
     time: Column = None
     """The column of times. Without one, clicks are in the order of the rows."""
-    date: Column = None
-    """The column of dates, where the times lack them."""
-    dates: Literal["day-first", "month-first"] | None = None
-    """What 03/04/2014 means, where the file does not show it."""
     ties: Literal["row", "item"] | None = None
     """The order of clicks that have the same time, where there are many such."""
 
