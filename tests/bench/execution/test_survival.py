@@ -191,6 +191,6 @@ def test_a_damaged_result_is_named_by_report_and_redone_by_run(desk):
     desk.run("--agent random --seeds 1")
     assert desk.report()["random"]["runs"] == 1
 
-    path.write_text(newer := whole.replace('"format_version":1', '"format_version":99'))
+    path.write_text(newer := whole.replace('"format_version":2', '"format_version":99'))
     assert "upgrade slate-env" in desk.run("--agent random --seeds 1", status=2).stderr
     assert path.read_text() == newer
