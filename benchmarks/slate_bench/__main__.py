@@ -56,6 +56,7 @@ def _parse() -> Callable[[], int]:
         report,
         run,
         speed,
+        study,
         tune,
     )
 
@@ -73,6 +74,7 @@ def _parse() -> Callable[[], int]:
         "check": check.Check,
         "figures": figures.Figures,
         "speed": speed.Speed,
+        "study": study.Study,
     }
     try:
         with redirect_stderr(complaint := io.StringIO()):

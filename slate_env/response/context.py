@@ -1,7 +1,8 @@
-"""The default response model: logistic regression on id crosses, plus a small slate network.
+"""The default response model: a click model over scores, which are sums of terms by id and a small
+network on the slate.
 
-Clicks are conditionally independent given the slate. The network's forward pass uses only
-operations that NumPy arrays and PyTorch tensors share, so it serves inference and training.
+The network's forward pass uses only operations that NumPy arrays and PyTorch tensors share, so it
+serves inference and training.
 """
 
 import functools
@@ -10,7 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from slate_env.numerics.arrays import Array, Ids
+from slate_env import streams as random
+from slate_env.click_models.base import ClickModel
+from slate_env.click_models.registry import CLICK_MODELS
+from slate_env.numerics.arrays import Array, Bools, Ids
 from slate_env.response.families import FAMILIES
 from slate_env.response.model import ResponseModel
 from slate_env.response.terms import Terms
@@ -37,7 +41,11 @@ def sigmoid(x: Array) -> Array:
 
 
 class ContextModel(ResponseModel):
-    """Its weights hold the network, and the "cells" and "values" of each family of terms."""
+    """Its weights hold the network, and the "cells" and "values" of each family of terms.
+
+    Unless clicks are independent, they also hold the "click model"'s parameters, and for "dbn" each
+    original item's "satisfaction".
+    """
 
     kind = "context"
 
@@ -68,13 +76,76 @@ class ContextModel(ResponseModel):
     def parts(self) -> list[str]:
         return [*self.terms, *["the network"] * self.has_network]
 
-    def click_probs(self, slates: Ids, users: Ids) -> Array:
-        if self.has_network:
-            total = logits(self.weights, *self.embed(slates, users))
-        else:
-            total = np.zeros(slates.shape, np.float32)
-        n_originals = int(self.weights["n_originals"])
-        originals = slates % n_originals if n_originals < self.n_items else slates
+    @functools.cached_property
+    def clicking(self) -> ClickModel | None:
+        """None where each score is the logit of an independent click."""
+        if self.click_model in (None, "independent"):
+            return None
+        return CLICK_MODELS[self.click_model](self.weights["click model"])
+
+    @property
+    def as_click_model(self) -> ClickModel:
+        return self.clicking or CLICK_MODELS["independent"](np.zeros(self.slate_size))
+
+    def scores(self, slates: Ids, users: Ids) -> Array:
+        """(B, k): the logits of the items' attraction."""
+        total = (
+            self._network(*self.embed(slates, users))
+            if self.has_network
+            else np.zeros(slates.shape, np.float32)
+        )
+        originals = self._originals(slates)
         for terms in self.terms.values():
             terms.add_to(total, originals, users)
-        return sigmoid(total)
+        return total
+
+    def scores_with_strangers(self, slates: Ids, users: Ids) -> tuple[Array, Array | None]:
+        """Scores and satisfaction, where an item or user of -1 has no effects of their own."""
+        total, known = np.zeros(slates.shape, np.float32), users >= 0
+        if self.has_network:
+            items, who = self.embed(slates, users)
+            total = self._network(
+                items * (slates >= 0)[..., None], None if who is None else who * known[:, None]
+            )
+        for terms in self.terms.values():
+            own = np.zeros_like(total)
+            of_items = {"item", "other item"} & {*terms.family.fields} or terms.family.others
+            terms.add_to(own, slates if of_items else slates.clip(min=0), users.clip(min=0))
+            total += own * known[:, None] if terms.family.personal else own
+        satisfaction = self._satisfaction(slates)
+        return total, None if satisfaction is None else satisfaction * (slates >= 0)
+
+    def click_probs(self, slates: Ids, users: Ids) -> Array:
+        return self.click_probs_among(slates, users, None)
+
+    def draw_clicks(self, slates: Ids, users: Ids, streams: random.Streams) -> Bools:
+        return self.draw_clicks_among(slates, users, streams, None)
+
+    def click_probs_among(self, slates: Ids, users: Ids, clickable: Bools | None) -> Array:
+        scores = self.scores(slates, users)
+        if self.clicking:
+            return self.clicking.marginals(scores, clickable, self._satisfaction(slates))
+        return sigmoid(scores) if clickable is None else sigmoid(scores) * clickable
+
+    def draw_clicks_among(
+        self, slates: Ids, users: Ids, streams: random.Streams, clickable: Bools | None
+    ) -> Bools:
+        uniforms = random.uniforms(streams, slates.shape[1])
+        if self.clicking:
+            return self.clicking.draw(
+                self.scores(slates, users), uniforms, clickable, self._satisfaction(slates)
+            )
+        clicks: Bools = uniforms < self.click_probs_among(slates, users, clickable)
+        return clicks
+
+    def _network(self, items: Array, users: Array | None) -> Array:
+        found: Array = logits(self.weights, items, users)
+        return found
+
+    def _originals(self, slates: Ids) -> Ids:
+        n_originals = int(self.weights["n_originals"])
+        return slates % n_originals if n_originals < self.n_items else slates
+
+    def _satisfaction(self, slates: Ids) -> Array | None:
+        table = self.weights.get("satisfaction")
+        return None if table is None else table[self._originals(slates)]

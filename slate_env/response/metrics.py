@@ -12,6 +12,7 @@ class Metrics(NamedTuple):
     auc: float | None  # None where all responses are alike
     calibration: float  # the expected calibration error, over ten bins
     predicted: float  # responses per slate
+    perplexity: float
 
 
 def click_metrics(probs: Array, clicks: Bools) -> Metrics:
@@ -25,11 +26,21 @@ def click_metrics(probs: Array, clicks: Bools) -> Metrics:
         float(roc_auc_score(y, p)) if 0 < y.sum() < len(y) else None,
         float(np.abs(np.bincount(bins, p - y)).sum() / len(p)),
         float(p.sum() / len(clicks)),
+        perplexity(probs, clicks),
     )
+
+
+def perplexity(probs: Array, clicks: Bools) -> float:
+    """The mean over positions of the exponential of each one's log-loss."""
+    return float(np.exp(_losses(probs, clicks).mean(axis=0, dtype=float)).mean())
 
 
 def slate_losses(probs: Array, clicks: Bools) -> Floats:
     """(N,) mean log-losses per position, for (N, k) probabilities and clicks."""
-    right = np.where(clicks, probs, 1 - probs).clip(1e-7)
-    losses: Floats = -np.log(right).mean(axis=1, dtype=float)
+    losses: Floats = _losses(probs, clicks).mean(axis=1, dtype=float)
+    return losses
+
+
+def _losses(probs: Array, clicks: Bools) -> Array:
+    losses: Array = -np.log(np.where(clicks, probs, 1 - probs).clip(1e-7))
     return losses

@@ -11,7 +11,7 @@ import numpy as np
 from slate_env import streams as random
 from slate_env.core.candidates import Candidates
 from slate_env.core.world import Repeats
-from slate_env.numerics.arrays import Array, Bools, Floats, Ids
+from slate_env.numerics.arrays import Array, Bools, Ids
 from slate_env.numerics.ids import as_texts
 from slate_env.storage.files import Format, PathLike, TooNewError
 
@@ -37,6 +37,10 @@ class ResponseModel(ABC):
     # The support of its logs, which its world enforces.
     repeats: Repeats = "allow"
     candidates: Candidates | None = None
+    # What its fit said of how far it can be trusted, which every leaderboard on it repeats.
+    verdict: str | None = None
+    can_rank: bool = True
+    click_model: str | None = None  # of a context model; None reads as "independent"
 
     def __post_init__(self) -> None:
         try:
@@ -73,10 +77,20 @@ class ResponseModel(ABC):
     def click_probs(self, slates: Ids, users: Ids) -> Array:
         """(B, k) click probabilities of (B, k) slates for (B,) users. Ids must be in range."""
 
+    @abstractmethod
     def draw_clicks(self, slates: Ids, users: Ids, streams: random.Streams) -> Bools:
         """(B, k) clicks, with each row drawn from its own stream."""
-        uniforms: Floats = random.uniforms(streams, slates.shape[1])
-        return uniforms < self.click_probs(slates, users)
+
+    def click_probs_among(self, slates: Ids, users: Ids, clickable: Bools | None) -> Array:
+        """The same where only the (B, k) `clickable` positions can be clicked."""
+        probs = self.click_probs(slates, users)
+        return probs if clickable is None else probs * clickable
+
+    def draw_clicks_among(
+        self, slates: Ids, users: Ids, streams: random.Streams, clickable: Bools | None
+    ) -> Bools:
+        clicks = self.draw_clicks(slates, users, streams)
+        return clicks if clickable is None else clicks & clickable
 
     def embed(self, slates: Ids, users: Ids) -> tuple[Array, Array | None]:
         """The (B, k, d) item embeddings, and the (B, d) user embeddings or None."""
@@ -121,7 +135,7 @@ class ResponseModel(ABC):
         return Candidates(np.cumsum([0, *map(len, sets)]), np.concatenate(sets))
 
     def save(self, path: PathLike) -> None:
-        plain = ("item_ids", "user_ids", "seconds", "repeats")
+        plain = ("item_ids", "user_ids", "seconds", "repeats", "verdict", "can_rank", "click_model")
         header = {name: np.asarray(getattr(self, name)).tolist() for name in plain}
         sets = vars(self.candidates) if self.candidates else {}
         arrays = self.weights | {f"candidates.{name}": array for name, array in sets.items()}

@@ -1,149 +1,97 @@
-"""Fitting the default response model."""
+"""Fitting the default response model: a click model by id, and then whatever the slate adds."""
 
-import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
 
+from slate_env.click_models.independent import Independent
+from slate_env.click_models.registry import CLICK_MODELS
+from slate_env.core.world import Repeats
 from slate_env.logs.logs import Logs
-from slate_env.logs.visits import clearly_positive
 from slate_env.numerics.arrays import Array
-from slate_env.response import context
-from slate_env.response.context import DIMENSIONS, HIDDEN, ContextModel
+from slate_env.response.context import ContextModel
 from slate_env.response.families import FAMILIES
-from slate_env.training.descent import Weights, best_weights, is_large, rows_of
+from slate_env.response.id_model import IdModel
+from slate_env.response.terms import MAX_CELLS, Terms
 from slate_env.training.generator import TensorGenerator
+from slate_env.training.id_fitting import fit_id_model
+from slate_env.training.id_objective import Design
+from slate_env.training.network import add_network, initial_weights, standardised
 from slate_env.training.terms import Split, TermFitter
-
-_IMPRESSIONS = 5120  # in a batch
-_LEARNING_RATE = 0.01
-_PRECISION = 3.0  # of the Gaussian prior on embeddings
-_BLOCK = 2**16  # impressions in the network at a time
 
 
 def fit_context_model(
     training: Logs,
     validation: Logs,
     *,
+    click_model: str = "independent",
+    repeats: Repeats = "allow",
+    start: IdModel | None = None,
     steps: int = 1500,
     stop_early: bool = True,
     seed: int = 0,
     device: str = "cpu",
     advance: Callable[[float], object] = float,
 ) -> ContextModel:
-    """Fit stagewise: terms of single items, a network on the residual, then pairwise terms.
+    """Fit stagewise: effects by id, a network on the residual, then pairwise terms.
 
-    Each stage is kept only if it significantly lowers the log-loss on `validation`. The network
-    takes at most `steps` steps. `advance` is called with each fraction of the work that is done.
+    Each later stage is kept only if it significantly raises the likelihood of `validation`. The
+    network takes at most `steps` steps. `advance` is called with each fraction of the work done.
     """
-    start = time.perf_counter()
-    fitter = TermFitter(Split(training), Split(validation))
+    began, designs = time.perf_counter(), [Design(logs, repeats) for logs in (training, validation)]
+    by_id = fit_id_model(designs[0], CLICK_MODELS[click_model], start)
+    splits = Split.under(by_id, designs[0]), Split.under(by_id, designs[1])
+    fitter = TermFitter(*splits, by_id.effects)
     fitter.fit(name for name, family in FAMILIES.items() if not family.others)
     advance(0.15)
-    splits, generator = (fitter.training, fitter.validation), TensorGenerator(seed, device)
-    weights = add_network(splits, steps, stop_early, generator, lambda: advance(0.45 / steps))
+    features = None if training.item_features is None else standardised(training.item_features)
+    generator = TensorGenerator(seed, device)
+    network = add_network(
+        splits, steps, stop_early, generator, lambda: advance(0.45 / steps), features
+    )
+    fitter.has_grown |= bool(network["out"].any())
     # Per-user pairwise terms are left out: their table would be full before most users had any.
     fitter.fit(name for name, family in FAMILIES.items() if not (family.others and family.personal))
     advance(0.4)
-    for name, terms in fitter.finished().items():
-        weights[f"{name}: cells"], weights[f"{name}: values"] = terms.stored()
-    weights["n_originals"] = np.array(training.n_items)
-    return ContextModel(weights, training.item_ids, time.perf_counter() - start)
+    model = as_context_model(by_id, training, network, fitter.terms)
+    return replace(model, seconds=time.perf_counter() - began)
 
 
-def add_network(
-    splits: tuple[Split, Split],
-    steps: int,
-    stop_early: bool,
-    generator: TensorGenerator,
-    advance: Callable[[], object] = float,
-    features: Array | None = None,
-) -> dict[str, Array]:
-    """Fit the network on top of the logits of the (training, validation) splits, and add it.
-
-    Unless it significantly lowers the validation loss, its "out" weights are set to 0. It reads the
-    (n, d) item `features`, if there are any, instead of learning item embeddings.
-    """
-    logs, validation = splits[0].logs, splits[1]
-    given = {} if features is None else {"items": torch.tensor(features, device=generator.device)}
-    slates, users, clicks, offsets = (
-        torch.tensor(np.concatenate(column), device=generator.device)
-        for column in zip(
-            *((p.logs.slates, p.logs.users, p.logs.clicks, p.logits) for p in splits), strict=True
-        )
-    )
-    rows = torch.arange(len(slates), device=slates.device)
-
-    def logits(weights: Weights, rows: Tensor) -> Tensor:
-        who = rows_of(weights["users"], users[rows]) if "users" in weights else None
-        items = rows_of((weights | given)["items"], slates[rows])
-        found: Tensor = context.logits(weights, items, who)
-        return found
-
-    def loss(weights: Weights, rows: Tensor) -> Tensor:
-        total = logits(weights, rows) + offsets[rows]
-        return binary_cross_entropy_with_logits(total, clicks[rows].float())
-
-    batch = math.ceil(_IMPRESSIONS / logs.slate_size)
-
-    ids = {"items": slates, "users": users}
-    counts = {name: torch.bincount(own[: len(logs)].flatten()) for name, own in ids.items()}
-
-    def squares(name: str, table: Tensor, rows: Tensor) -> Tensor:
-        """A table's squared norm. For a large table, an unbiased estimate from the batch."""
-        if not is_large(table):
-            return table.square().sum()
-        own = ids[name][rows]
-        return (rows_of(table, own).square().sum(-1) / counts[name][own]).sum() * len(logs) / batch
-
-    def batch_loss(weights: Weights) -> Tensor:
-        rows = generator.integers(len(logs), batch)
-        total = sum(squares(name, weights[name], rows) for name in ids if name in weights)
-        prior = _PRECISION / 2 * total / logs.slates.size
-        return loss(weights, rows) + prior
-
-    best = best_weights(
-        _initial_weights(logs, generator, features),
-        batch_loss,
-        lambda weights: loss(weights, rows[len(logs) :]),
-        steps=steps,
-        rate=_LEARNING_RATE,
-        steps_per_epoch=len(logs) / batch,
-        evaluations=min(steps // 50 + 1, 30),
-        advance=advance,
-        stop_early=stop_early,
-    )
-    changes = [
-        torch.cat([logits(best, block) for block in torch.split(own, _BLOCK // logs.slate_size)])
-        for own in rows.tensor_split([len(logs)])
-    ]
-    if clearly_positive(validation.gains(changes[1].numpy(force=True)), validation.logs):
-        for split, change in zip(splits, changes, strict=True):
-            split.logits += change.numpy(force=True)
+def as_context_model(
+    by_id: IdModel,
+    logs: Logs,
+    network: dict[str, Array] | None = None,
+    further: dict[str, Terms] | None = None,
+) -> ContextModel:
+    """The model at the end of its logs, with any network and further terms added to its scores."""
+    if network is None:
+        unused = initial_weights(logs, TensorGenerator(0, "cpu"), None)
+        network = {name: array.numpy() for name, array in unused.items()}
+        network["out"] = np.zeros_like(network["out"])
+    weights, clicking = network | {"n_originals": np.array(logs.n_items)}, by_id.click_model
+    positions = np.full(logs.slate_size, by_id.intercept)
+    if isinstance(clicking, Independent):
+        positions += clicking.parameters
     else:
-        best["out"] = torch.zeros_like(best["out"])
-    return {name: array.numpy(force=True) for name, array in (best | given).items()}
+        weights["click model"] = clicking.parameters
+    if by_id.satisfaction:
+        weights["satisfaction"] = np.zeros(logs.n_items, np.float32)
+        weights["satisfaction"][by_id.satisfaction.cells] = by_id.satisfaction.values
 
-
-def _initial_weights(logs: Logs, generator: TensorGenerator, features: Array | None) -> Weights:
-    def layer(width: int = DIMENSIONS) -> Tensor:
-        return generator.normals(width, HIDDEN) / math.sqrt(width)
-
-    width = DIMENSIONS if features is None else features.shape[1]
-    weights = {"items": 0.1 * generator.normals(logs.n_items, width)} if features is None else {}
-    weights |= {
-        "from_item": layer(width),
-        "from_slate": layer(width),
-        "positions": 0.1 * generator.normals(logs.slate_size, HIDDEN),
-        "out": 0.1 * generator.normals(HIDDEN),
-    }
-    if logs.n_users > 1:
-        weights |= {
-            "users": 0.1 * generator.normals(logs.n_users, DIMENSIONS),
-            "from_user": layer(),
-        }
-    return weights
+    parts = {"position": [(np.arange(logs.slate_size), positions)]}
+    parts |= {name: [(effect.cells, effect.values)] for name, effect in by_id.effects.items()}
+    for name, terms in (further or {}).items():
+        parts.setdefault(name, []).append(terms.stored())
+    for name, own in parts.items():
+        cells, values = map(np.concatenate, zip(*own, strict=True))
+        cells, slots = np.unique(cells, return_inverse=True)
+        values = np.bincount(slots, values, len(cells)).astype(np.float32)
+        kept = (
+            np.sort(np.argsort(-np.abs(values))[:MAX_CELLS])
+            if len(cells) > MAX_CELLS
+            else slice(None)
+        )
+        weights[f"{name}: cells"], weights[f"{name}: values"] = cells[kept], values[kept]
+    return ContextModel(weights, logs.item_ids, click_model=clicking.name)

@@ -118,24 +118,23 @@ class ResponseWorld(OneStepWorld):
 
     def _click_probs(self, slates: Ids, users: Ids) -> Floats:
         probs = np.empty(slates.shape)
-        for rows in self._blocks(len(slates)):
-            probs[rows] = self.model.click_probs(slates[rows], users[rows])
-        return self._masked(probs, slates, users)
+        for rows, clickable in self._blocks(slates, users):
+            probs[rows] = self.model.click_probs_among(slates[rows], users[rows], clickable)
+        return probs
 
     def _step(self, states: Array, slates: Ids, streams: Streams) -> Step:
         clicks: Bools = np.empty(slates.shape, np.bool_)
-        for rows in self._blocks(len(slates)):
-            clicks[rows] = self.model.draw_clicks(slates[rows], states[rows], streams[rows])
-        clicks = self._masked(clicks, slates, states)
+        for rows, clickable in self._blocks(slates, states):
+            clicks[rows] = self.model.draw_clicks_among(
+                slates[rows], states[rows], streams[rows], clickable
+            )
         return clicks, clicks.sum(axis=1, dtype=np.float64), states, True, False
 
-    def _blocks(self, count: int) -> list[slice]:
-        return [slice(start, start + self._block) for start in range(0, count, self._block)]
-
-    def _masked(self, responses: Array, slates: Ids, users: Ids) -> Array:
-        """Zero the responses to ignored repeats, and to items outside a user's candidates."""
-        if self.repeats == "ignore":
-            responses *= ~repeated(slates)
+    def _blocks(self, slates: Ids, users: Ids) -> list[tuple[slice, Bools | None]]:
+        """Some rows at a time, and which of their items are no ignored repeat and are on offer."""
+        clickable = ~repeated(slates) if self.repeats == "ignore" else None
         if self.candidates:
-            responses *= self.candidates.allow(slates, users)
-        return responses
+            offered = self.candidates.allow(slates, users)
+            clickable = offered if clickable is None else clickable & offered
+        blocks = (slice(at, at + self._block) for at in range(0, len(slates), self._block))
+        return [(rows, None if clickable is None else clickable[rows]) for rows in blocks]

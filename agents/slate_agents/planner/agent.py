@@ -1,5 +1,6 @@
 """The planner agent, which learns offline from logs or online by acting."""
 
+import copy
 from dataclasses import replace
 from typing import Any
 
@@ -8,12 +9,15 @@ from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
 
 from slate_agents.online import OnlineAgent
+from slate_agents.planner.by_id import ById
 from slate_agents.planner.explorer import Explorer
 from slate_agents.planner.model_selection import fit_posterior
 from slate_agents.planner.posterior import Posterior
 from slate_agents.planner.search import Search
 from slate_agents.planner.settings import PlannerSettings
 from slate_agents.planner.shortlists import Shortlists
+from slate_agents.seeding import fresh_seed
+from slate_env.core.candidates import Candidates
 from slate_env.logs.logs import Logs
 from slate_env.numerics.arrays import Array, Ids
 
@@ -32,10 +36,27 @@ class Planner(OnlineAgent):
 
     def fit(self, logs: Logs) -> None:
         self.problem.require_ids()
-        problem, settings, logs = self.problem, self.settings, self.problem.conform(logs)
+        logs, self.history = self.problem.conform(logs), ()
+        by_id = ById(self.problem, logs, fresh_seed(copy.deepcopy(self.rng)))
+        if not (by_id.may_have_context() and self.fit_context(logs)):
+            self.slates = by_id.best_slates()
+
+    def fit_context(
+        self, logs: Logs, allowed: Candidates | None = None, excluded: Ids | None = None
+    ) -> bool:
+        """Fit independent clicks with effects of neighbours or features, and search if any show."""
+        problem, settings = self.problem, self.settings
         self.posterior, lists = fit_posterior(problem, logs, settings, self.rng, self.device)
-        self.history = ()
+        families = [terms.family for terms in self.posterior.terms.values()]
+        if not (self.posterior.network or any(family.others for family in families)):
+            return False
+        if allowed or excluded is not None:
+            problem = replace(problem, candidates=allowed or problem.candidates)
+            lists = Shortlists.build(
+                problem, self.posterior, logs.slates, logs.users, settings, excluded
+            )
         self._search(lists)
+        return True
 
     def learn(self, envs: VectorEnv[Any, Any, Any]) -> None:
         if self.slates is not None and not self.history:

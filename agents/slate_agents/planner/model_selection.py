@@ -18,8 +18,8 @@ from slate_env.response.context import sigmoid
 from slate_env.response.families import FAMILIES
 from slate_env.response.metrics import slate_losses
 from slate_env.response.terms import Terms
-from slate_env.training.context import add_network
 from slate_env.training.generator import TensorGenerator
+from slate_env.training.network import add_network, standardised
 from slate_env.training.terms import Split, best_newton_step, empty_terms
 
 _INITIAL_PRIORS = {"position": 10.0, "item": 1.0}  # variances; these families are always in
@@ -102,9 +102,7 @@ class ForwardSelection:
         priors = self.priors
         if features is not None:
             self._try_priors(priors | {"item": 1e-6}, force=True)  # else ids explain it all first
-            stds = features.std(axis=0)
-            scaled = (features - features.mean(axis=0)) / np.where(stds, stds, 1)
-            features = scaled.astype(np.float32)
+            features = standardised(features)
         before = [split.logits for split in self.splits]
         for length in dict.fromkeys((min(_TRIAL_STEPS, steps), steps)):
             for split, logits in zip(self.splits, before, strict=True):

@@ -86,6 +86,7 @@ class Shortlists:
         slates: Ids,
         users: Ids,
         settings: PlannerSettings,
+        excluded: Ids | None = None,
     ) -> Self:
         """Rank items by their unary effects. `slates` and `users` are the posterior's data."""
         k, candidates = problem.slate_size, problem.candidates
@@ -99,6 +100,7 @@ class Shortlists:
         length = min(max(int(entries**0.5) // k, _MIN_LENGTH), settings.shortlist, problem.n_items)
 
         def best(user: int, items: Ids) -> Ids:
+            items = items if excluded is None else np.setdiff1d(items, excluded)
             means, variances = unary_moments(posterior, user, np.tile(items, (k, 1)))
             scales = probit_scale(variances.mean(axis=1, keepdims=True))
             probs = context.sigmoid((means - settings.caution * variances) * scales)
@@ -110,6 +112,7 @@ class Shortlists:
         if problem.item_features is None or not posterior.network:  # unseen items have no score
             seen = renumber(slates.ravel(), problem.n_items)[0]
             everything = seen if len(seen) >= k else np.union1d(seen, everything[:k])
+        everything = everything if excluded is None else np.setdiff1d(everything, excluded)
         if candidates:
             lists = [best(user, candidates[user]) for user in representatives]
         elif by_network or len(representatives) == 1:

@@ -1,13 +1,12 @@
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from tyro.conf import Positional, arg
 
 from slate_bench.commands.options import LimitOptions, OutFile, require_writable
 
-if TYPE_CHECKING:
-    from slate_env.fitting.world import Fit as Fitted
+ClickModelName = Literal["independent", "position", "cascade", "dcm", "dbn", "ubm", "choice"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,9 +16,13 @@ class Fit(LimitOptions):
     logs: Annotated[Positional[Path], arg(metavar="LOGS")]
     """What import-slates, import-sessions or Logs.save wrote."""
     out: OutFile = Path("model.safetensors")
-    """The model to write, for SlateResponse-v0 and for run --task."""
+    """The model to write, for SlateResponse-v0 and run --task. NAME.traffic.png goes beside it."""
     model: Literal["context", "paper"] = "context"
     """paper is the List-CVAE paper's softmax over all 2^k responses."""
+    click_model: ClickModelName | None = None
+    """How users go down a slate. By default, the one that explains held-out responses best."""
+    test: Annotated[Path | None, arg(metavar="LOGS")] = None
+    """Other logs to score the model on. They are matched by their own ids."""
     steps: Annotated[int | None, arg(metavar="N")] = None
     """Take just this many steps of gradient descent, and keep the best. By default, stop early."""
     skip_exploit_check: bool = False
@@ -39,15 +42,20 @@ class Fit(LimitOptions):
         from slate_bench.terminal import printable, progress_bar
         from slate_env import Logs
 
-        require_writable(self.out, ".safetensors", self.logs)
+        require_writable(self.out, ".safetensors", self.logs, self.test)
         require_device(self.device)
         logs = Logs.load(self.logs)
+        test = None if self.test is None else Logs.load(self.test)
+        from slate_bench.reporting.fit_report import fit_report
+        from slate_bench.reporting.traffic import save_traffic_picture
         from slate_env.fitting.world import fit_world
 
         with progress_bar("Fitting") as advance, repeatable(0):
             fit = fit_world(
                 logs,
                 self.model,
+                click_model=self.click_model,
+                test=test,
                 steps=self.steps,
                 **self.limits(),
                 exploit_check=not self.skip_exploit_check,
@@ -56,67 +64,15 @@ class Fit(LimitOptions):
                 advance=advance,
             )
         fit.model.save(self.out)
+        picture = self.out.with_suffix(".traffic.png")
+        save_traffic_picture(fit.real, fit.simulated, picture)
         if self.format == "json":
             print(json.dumps(fit.figures(), indent=2))
         else:
-            text = _text(fit, self.repeats_rule(fit.model.repeats))
-            print(text, printable(f"The model is in {self.out}"), sep="\n\n")
+            text = fit_report(fit, self.repeats_rule(fit.model.repeats), logs.times is not None)
+            print(
+                text,
+                printable(f"The model is in {self.out}, and a picture of its traffic in {picture}"),
+                sep="\n\n",
+            )
         return 0
-
-
-def _text(fit: "Fitted", repeats_rule: str) -> str:
-    from slate_bench.terminal import decimals_for, significant, text_table
-
-    model, (lead, error) = fit.model, fit.lead
-    training, validation, test = fit.sizes
-    decimals = max(decimals_for(found.log_loss, 3) for found in fit.measures.values()) + 1
-    rows = [
-        (
-            name,
-            f"{found.log_loss:.{decimals}f}",
-            "–" if found.auc is None else f"{found.auc:.3f}",
-            significant(found.calibration),
-            significant(found.predicted),
-        )
-        for name, found in fit.measures.items()
-    ]
-    headings = "held out", "log-loss", "AUC", "calibration error", "responses a slate"
-    standing = "ahead of" if lead > 2 * error else "behind" if lead < -2 * error else "level with"
-    lines = [
-        f"Slates: {training:,} to train on, {validation:,} to stop early by, {test:,} held out.\n",
-        text_table(
-            headings, [*rows, ("observed", "", "", "", significant(fit.observed))], range(1, 5)
-        ),
-        f"\nThe model is {standing} the better table. Its lead in log-loss is "
-        f"{lead:+z.{decimals}f} ± {2 * error:.{decimals}f}.",
-    ]
-    if model.parts:
-        lines.append(f"Held-out visits support: {'; '.join(model.parts)}.")
-    lines.append(repeats_rule)
-    if sets := model.candidates:
-        lines.append(
-            f"Each user responds only to the items that they were shown: {len(sets.items):,} of "
-            f"{model.n_users * model.n_items:,} possible pairs."
-        )
-    elif model.n_users > 1 and (share := fit.pairs_shown / model.n_users / model.n_items) < 0.5:
-        lines.append(
-            f"Users saw {significant(100 * share, 0)}% of the items on average, and any item can "
-            "be shown to them. To keep each to those that they saw, say --candidates yes."
-        )
-    if not fit.beats_position:
-        lines.append(
-            "It is not clearly ahead of position alone. These logs are too few to tell items "
-            "apart, so do not rank agents in this world."
-        )
-    elif fit.exploit:
-        claimed, confirmed, logged = map(significant, fit.exploit)
-        lines.append(
-            "\nExploit check, by two models fitted to disjoint halves of the visits. "
-            "Responses a slate:\n"
-            f"  {claimed}  for one model's best slate, by that model\n"
-            f"  {confirmed}  for the same slate, by the other model\n"
-            f"  {logged}  for the logged slates\n"
-            "A gap between the first two is gain that agents can find in the model, and not in "
-            "the data."
-        )
-    return "\n".join(lines)

@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -22,10 +22,14 @@ class Recommend(LimitOptions):
     """What import-slates, import-sessions or Logs.save wrote."""
     features: Annotated[Path | None, arg(metavar="FILE")] = None
     """Use the vectors that embed wrote."""
+    exclude: Annotated[list[str], arg(metavar="ITEM")] = field(default_factory=list)
+    """The id of an item that no slate may hold, or @FILE with one on each line."""
+    among: Annotated[list[str], arg(metavar="ITEM")] = field(default_factory=list)
+    """Choose only among these items, given in the same way."""
     seed: Annotated[int, arg(metavar="N")] = 0
     """Fixes the held-out visits and the search."""
     format: Literal["table", "json", "csv"] = "table"
-    """json and csv give every user, with slate, estimate, ci_low and ci_high."""
+    """json and csv give every user, with slate, estimate, ci_low, ci_high, as_logged and better."""
 
     def __call__(self) -> int:
         import json
@@ -36,6 +40,7 @@ class Recommend(LimitOptions):
         from slate_env import Logs
         from slate_env.logs.limits import repeats_of
 
+        among, exclude = _ids(self.among) if self.among else None, _ids(self.exclude)
         logs = Logs.load(self.logs)
         features = None if self.features is None else features_for(logs, self.features)
         from slate_agents.planner.recommending import recommend
@@ -43,7 +48,9 @@ class Recommend(LimitOptions):
         limits = self.limits()
         limits["repeats"] = self.repeats or repeats_of(logs)
         with repeatable(0):
-            found = recommend(logs, **limits, item_features=features, seed=self.seed)
+            found = recommend(
+                logs, **limits, item_features=features, among=among, exclude=exclude, seed=self.seed
+            )
         rule = self.repeats_rule(limits["repeats"])
         if self.format == "table":
             print(_table(found, logs), rule, sep="\n\n")
@@ -55,6 +62,16 @@ class Recommend(LimitOptions):
             print(csv_table([_flat(each) for each in found]), end="")
         say(rule)
         return 0
+
+
+def _ids(words: list[str]) -> list[str]:
+    ids = []
+    for word in words:
+        lines = (
+            Path(word[1:]).read_text("utf-8-sig").splitlines() if word.startswith("@") else [word]
+        )
+        ids += [line for line in lines if line.strip()]
+    return ids
 
 
 def _flat(found: "Recommendation") -> dict[str, Any]:
@@ -70,16 +87,16 @@ def _table(found: "list[Recommendation]", logs: "Logs") -> str:
     from slate_bench.terminal import text_table
 
     answers: dict[tuple[Any, ...], list[int]] = {}
-    for user, (_, slate, *figures) in enumerate(found):
-        answers.setdefault((", ".join(map(str, slate)), *figures), []).append(user)
+    for user, own in enumerate(found):
+        answers.setdefault((", ".join(map(str, own.slate)), *own[2:], own.better), []).append(user)
     shown, responses = (np.bincount(logs.users, x, len(found)) for x in (None, logs.clicks.sum(1)))
     rows, doubtful = [], False
-    for (slate, mean, low, high), users in answers.items():
+    for (slate, mean, low, high, better), users in answers.items():
         who = ", ".join(str(found[user].user) or "(none)" for user in users[:_NAMED])
         who += f" and {len(users) - _NAMED:,} more" * (len(users) > _NAMED)
         who = "all" if logs.n_users == 1 and logs.user_ids is None else who
         logged = responses[users].sum() / count if (count := shown[users].sum()) else None
-        mark = "?" if logged is not None and low <= logged else ""
+        mark = "" if better else "?"
         doubtful |= bool(mark)
         as_logged = "–" if logged is None else f"{logged:.3g}"
         rows.append((who, f"{mark}{mean:g}", f"{low:g} to {high:g}", as_logged, slate))

@@ -81,8 +81,13 @@ def of_group(group: str, leaderboard: Leaderboard) -> Table:
     seeds = " to ".join(dict.fromkeys(map(str, (counts[0], counts[-1]))))
     scale = f"0 is uniform slates, 1 the {leaderboard.boards[0].track.reference_score}"
     lacking = "; a rank needs every task" * any(standing.rank is None for standing in standings)
+    doubts = [
+        f"The fit of {board.task} said: {board.rows[0].verdict}"
+        for board in leaderboard.boards
+        if board.definition.details.get("can_rank") is False
+    ]
     title = f"{group} ({scale}; shared seeds: {seeds}{lacking})"
-    return Table(title, ["#", "agent", "mean", *tasks], rows, [])
+    return Table(title, ["#", "agent", "mean", *tasks], rows, doubts)
 
 
 def of_sweep(sweep: Sweep) -> Table:
@@ -110,7 +115,7 @@ def legend(leaderboard: Leaderboard) -> list[str]:
 
 def _notes(board: Board) -> list[str]:
     """Failed seeds, by cause, and anything else that qualifies the table."""
-    lines = []
+    lines = [f"The fit of this world said: {said}" for said in [board.rows[0].verdict] if said]
     for row in board.rows:
         for cause in dict.fromkeys((failures := row.failures).values()):
             seeds = [str(seed) for seed in failures if failures[seed] == cause]

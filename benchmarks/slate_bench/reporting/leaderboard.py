@@ -120,6 +120,8 @@ def _board(task: str, rows: list[Row]) -> Board:
         rank = rank if row.lead == 0 else count + 1
     for row in rows:
         row.task = task
+        if row.run.definition.details.get("can_rank") is False:  # its leads would be of noise
+            row.lead_estimate = row.next_agent = None
     oracles = [row for row in rows if row.sees_world]
     failed = [row for row in rows if not row.ranked and not row.sees_world]
     return Board(task, rows[0].run.definition, [*oracles, *ranked, *failed])

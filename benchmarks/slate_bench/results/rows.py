@@ -20,7 +20,7 @@ COLUMNS = (
     *("online_reward", "normalised", "model_score", "distinct_slates", "train_seconds"),
     *("seconds_per_slate", "measures", "next_agent", "lead", "lead_ci_low", "lead_ci_high"),
     *("lead_significant", "sees_world", "flattered", "reference", "failed", "failures", "scores"),
-    "settings",
+    *("settings", "verdict"),
 )
 
 
@@ -106,6 +106,11 @@ class Row:
         """Whether the world is of the agent's own class of model."""
         alike = self.run.definition.details.get("model_kind") == "context"
         return alike and self.run.target == AGENTS["planner"].target
+
+    @property
+    def verdict(self) -> str | None:
+        """What `fit` said of a fitted world."""
+        return self.run.definition.details.get("verdict")
 
     @property
     def ranked(self) -> bool:

@@ -33,6 +33,8 @@ class FittedTask(Task):
     features: PathLike | None = None  # a file of item embeddings that agents are given
     most_responses: int | None = None  # slates with more are taken out of the logs
     model_kind: str | None = None  # where an agent learns the same kind
+    verdict: str | None = None  # what `fit` said of the world
+    can_rank: bool | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -54,7 +56,7 @@ class FittedTask(Task):
         return dataclasses.replace(problem, item_features=features_for(world, self.features))
 
     def details(self) -> dict[str, Any]:
-        names = ("logs", "features", "most_responses", "model_kind")
+        names = ("logs", "features", "most_responses", "model_kind", "verdict", "can_rank")
         own = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
         return super().details() | own
 
@@ -126,6 +128,8 @@ def fitted_task(
         features=Path(features).absolute() if features else None,
         most_responses=most,
         model_kind="context" if fitted.kind == "context" else None,
+        verdict=fitted.verdict,
+        can_rank=fitted.can_rank if fitted.verdict else None,
     )
 
 

@@ -105,7 +105,8 @@ WORLDS = {
 def test_it_selects_the_effects_that_a_world_has_and_finds_its_best_slate(name):
     probs, families = WORLDS[name]
     agent = fitted(logs_of(probs, 12, 3, 8000))
-    assert agent.posterior.terms.keys() - {"position", "item"} == families
+    chosen = agent.posterior.terms if hasattr(agent, "posterior") else {}  # none if ids suffice
+    assert chosen.keys() - {"position", "item"} == families
     everything = np.array(list(itertools.permutations(range(12), 3)))
     assert probs(agent.act([0])).sum() == pytest.approx(probs(everything).sum(axis=1).max())
 

@@ -23,7 +23,16 @@ def test_each_user_gets_a_slate_in_the_logs_own_ids(desk):
         ("-01", items[2:]),
     ]
     for row in rows:
-        assert list(row) == ["user", "slate", "estimate", "ci_low", "ci_high"]
+        assert list(row) == [
+            "user",
+            "slate",
+            "estimate",
+            "ci_low",
+            "ci_high",
+            "as_logged",
+            "better",
+        ]
+        assert row["better"] is True
         assert 1.2 <= row["ci_low"] <= 1.4 <= row["ci_high"] <= 1.6
     table = desk.here("recommend logs.parquet").stdout
     assert "b [2J" in table
@@ -83,3 +92,31 @@ def test_a_world_of_the_planners_own_kind_marks_its_row(model, marked):
     )
     rows = [slate_bench.evaluate(agent, task, 1) for agent in ("planner", "random")]
     assert slate_bench.compare(*rows).count("(flattered)") == marked
+
+
+def test_every_format_says_whether_a_slate_is_better_and_exclusions_are_read(desk):
+    rng, items = np.random.default_rng(0), ["a", "b", "c", "d", "é e"]
+    slates = np.argsort(rng.random((600, 5)))[:, :2]
+    Logs(slates, rng.random(slates.shape) < 0.2, item_ids=items).save(desk.folder / "logs.parquet")
+    (desk.folder / "gone.txt").write_text("é e\r\n\r\nb\r\n", "utf-8-sig")
+    done = desk.here("recommend logs.parquet --exclude a --exclude @gone.txt --format csv")
+    (row,) = csv.DictReader(done.stdout.splitlines())
+    assert ({row["item_1"], row["item_2"]}, row["better"].lower()) == ({"c", "d"}, "false")
+    assert float(row["as_logged"]) == pytest.approx(0.4, abs=0.06)
+
+
+def test_a_world_that_cannot_rank_agents_says_so_on_every_leaderboard(desk):
+    rng = np.random.default_rng(0)
+    Logs(rng.integers(30, size=(600, 3)), rng.random((600, 3)) < 0.2).save(
+        desk.folder / "logs.parquet"
+    )
+    fit = json.loads(desk.here("fit logs.parquet --steps 2 --click-model dcm --format json").stdout)
+    assert fit["click_model"] == "dcm" and "do not rank agents" in fit["verdict"]
+    assert (desk.folder / "model.traffic.png").read_bytes().startswith(b"\x89PNG")
+    table = desk(
+        "run --task model.safetensors --agent position-table --agent random --seeds 3"
+    ).stdout
+    assert "do not rank agents" in table and "*" not in table
+    for name in ("markdown", "csv", "html"):
+        assert "do not rank agents" in desk.here(f"report results --format {name}").stdout
+    assert not any(row["lead_significant"] for row in desk.report().values())

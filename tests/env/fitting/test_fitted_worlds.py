@@ -127,7 +127,9 @@ def test_the_exploit_check_tells_a_real_best_slate_from_noise():
 def test_measures_equal_their_definitions():
     probs, clicks = np.array([[0.8, 0.4], [0.4, 0.1]]), np.array([[1, 1], [0, 0]]) > 0
     log_loss = -np.log([0.8, 0.4, 0.6, 0.9]).mean()
-    assert click_metrics(probs, clicks) == pytest.approx((log_loss, 3.5 / 4, 0.5 / 4, 0.85))
+    perplexity = ((0.8 * 0.6) ** -0.5 + (0.4 * 0.9) ** -0.5) / 2
+    expected = log_loss, 3.5 / 4, 0.5 / 4, 0.85, perplexity
+    assert click_metrics(probs, clicks) == pytest.approx(expected)
     assert click_metrics(probs, clicks | True).auc is None
 
 
@@ -151,7 +153,7 @@ def test_unusable_logs_are_refused_with_the_reason(logs, options, message):
 def test_the_smallest_logs_fit(kind):
     fit = fit_world(Logs(np.arange(20)[:, None] % 2, np.ones((20, 1))), kind, steps=4)
     assert fit.sizes == (16, 2, 2)
-    assert set(fit.model.parts) <= {"position"}
+    assert set(fit.model.parts) == ({"position", "item"} if kind == "context" else set())
 
 
 def test_limits_follow_the_logs():
