@@ -10,7 +10,7 @@ from typing import NoReturn
 import numpy as np
 import polars as pl
 
-from slate_env.importing import names
+from slate_env.importing import names, times
 from slate_env.importing.table import Table, as_flags, as_whole_numbers
 
 
@@ -36,11 +36,14 @@ def ask_which(table: Table, role: str, other: str, reason: str = "they disagree"
 
 
 def ask_date_order(table: Table, role: str, row: int | np.integer, what: str) -> NoReturn:
-    table.refuse(
-        row,
-        f"the order of {what} depends on whether {table.text(role, row)!r} starts with "
-        "the day: say --dates day-first or --dates month-first",
-    )
+    text = table.text(role, row)
+    choice = "the day: say --dates day-first or --dates month-first"
+    if times.may_start_with_year(text):
+        choice = (
+            "the day, the month or the year: say --dates day-first, --dates month-first or "
+            "--dates year-first"
+        )
+    table.refuse(row, f"the order of {what} depends on whether {text!r} starts with {choice}")
 
 
 def option(role: str, name: str) -> str:

@@ -19,13 +19,13 @@ class Reading:
 
     columns: Mapping[str, str] = field(default_factory=dict)  # role: name, or "" for no column
     encoding: str = "utf-8"
-    dates: DateOrder | None = None  # what 03/04/2014 means
+    dates: DateOrder | None = None  # what 03/04/2014 or 14-04-03 means
     spaces: Literal["trim", "keep"] | None = None  # around the ids of items and users
     quotes: bool | None = None  # False where they are plain text, and never enclose a cell
     ties: Literal["row", "item"] | None = None  # the order of clicks at one time, however many
 
     def __post_init__(self) -> None:
-        one_of("dates", self.dates, ("day-first", "month-first", None))
+        one_of("dates", self.dates, ("day-first", "month-first", "year-first", None))
         one_of("spaces", self.spaces, ("trim", "keep", None))
         one_of("ties", self.ties, ("row", "item", None))
 

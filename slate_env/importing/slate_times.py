@@ -57,10 +57,12 @@ def slate_times(
         return None
     found, *others = (_earliest(moments, slates)[slates[tops]] for moments in readings)
     if others:
-        ranks = [np.unique(each, return_inverse=True)[1] for each in (found, *others)]
-        if (differ := ranks[0] != ranks[1]).any():
+        ranks = np.array([np.unique(each, return_inverse=True)[1] for each in (found, *others)])
+        if (differ := (ranks != ranks[0]).any(axis=0)).any():
             ask_date_order(table, role, tops[differ.argmax()], "the slates")
-        account.add("dates", "read as day-first; --dates month-first gives the same order")
+        account.add(
+            "dates", "read as day-first; --dates chooses another reading, in the same order"
+        )
     return found
 
 
@@ -73,7 +75,7 @@ def _leave_out(table: Table, fault: ValueError, account: Account) -> None:
 
 
 def _row_times(table: Table, slates: Ids, reading: Reading) -> tuple[str, list[Floats]]:
-    """The role that holds the dates, and one or two readings of each row's time."""
+    """The role that holds the dates, and the possible readings of each row's time."""
     if "time" not in table:
         return "date", _in_seconds(table, "date", table.days(reading.dates))
     name, kind = table.source.columns["time"], table.source.time_type

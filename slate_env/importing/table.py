@@ -87,7 +87,7 @@ class Table:
         return values.to_numpy()
 
     def moments(self, order: times.DateOrder | None) -> list[Floats]:
-        """One reading, or two where the file does not say whether the day comes first."""
+        """One reading, or several where the file does not show the order of a date's parts."""
         found, expected = [self._frame["time"]], "a date and time, or a number"
         if found[0].has_nulls():
             self.require("time", self.texts("time") != "", expected)  # before the slow reading

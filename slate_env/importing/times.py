@@ -10,7 +10,7 @@ import polars as pl
 from slate_env.lazy import naming_the_extra
 from slate_env.numerics.arrays import Floats
 
-DateOrder: TypeAlias = Literal["day-first", "month-first"]
+DateOrder: TypeAlias = Literal["day-first", "month-first", "year-first"]
 _CLOCK = r"(?i)(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?:\s*([ap])\.?m\b\.?)?"
 LATEST_CLOCK = 240_000_000  # 24:00:00.000 as digits. Times since 1970 are larger in any unit
 _NO_YEAR = 2000  # stands in where a text has none
@@ -39,10 +39,16 @@ def is_clock(text: str) -> bool:
     return bool(re.fullmatch(_CLOCK, text.strip()))
 
 
-def readings(texts: pl.Series, order: DateOrder | None) -> list[pl.Series]:
-    """Microseconds, or null where unreadable. There are two where 03/04 could be either date.
+def may_start_with_year(text: str) -> bool:
+    """As 14-04-03 may. With slashes or points that order is rare, so the user must ask for it."""
+    return bool(re.search(r"(?<![\d./-])\d\d-\d\d-\d\d(?!\d)", text))
 
-    Polars reads the clocks, and dateutil each different date and time zone.
+
+def readings(texts: pl.Series, order: DateOrder | None) -> list[pl.Series]:
+    """Microseconds, or null where unreadable. One for each date order that the texts allow.
+
+    03/04/2014 has two readings and 03-04-14 three, of which day-first comes first. Polars reads
+    the clocks, and dateutil each different date and time zone.
     """
     texts = texts.str.replace(r"(/\d{4}):", "$1 ")  # as web servers write
     hours, minutes, seconds, half = texts.str.extract_groups(_CLOCK).struct.unnest()
@@ -54,8 +60,10 @@ def readings(texts: pl.Series, order: DateOrder | None) -> list[pl.Series]:
 
     days = _without_clocks(texts)
     distinct = days.drop_nulls().unique()
-    orders = [order == "day-first"] if order else [True, False]
-    midnights = [[_midnight(day, day_first) for day in distinct] for day_first in orders]
+    orders: list[DateOrder] = [order] if order else ["day-first", "month-first"]
+    if not order and any(map(may_start_with_year, distinct)):
+        orders.append("year-first")
+    midnights = [[_midnight(day, each) for day in distinct] for each in orders]
     fewest = min(found.count(None) for found in midnights)
     likely = dict.fromkeys(tuple(found) for found in midnights if found.count(None) == fewest)
     return [
@@ -80,7 +88,9 @@ def lack_years(texts: pl.Series) -> pl.Series:
     """Whether each readable text, such as 14:05, Monday or 5 minutes, leaves the year open."""
     days = _without_clocks(texts)
     lacking = [
-        day for day in days.unique() if _midnight(day, True) != _midnight(day, True, _NO_YEAR + 4)
+        day
+        for day in days.unique()
+        if _midnight(day, "day-first") != _midnight(day, "day-first", _NO_YEAR + 4)
     ]
     return days.is_in(lacking)
 
@@ -94,19 +104,31 @@ def _without_clocks(texts: pl.Series) -> pl.Series:
     return texts.str.replace(_CLOCK, "00:00")
 
 
-def _midnight(text: str, day_first: bool, year: int = _NO_YEAR) -> float | None:
+def _midnight(text: str, order: DateOrder, year: int = _NO_YEAR) -> float | None:
     with naming_the_extra():
         from dateutil import parser
 
     # dateutil reads GMT+0200 as two hours behind, and JavaScript adds the zone's name.
     text = re.sub(r"(?:GMT|UTC)(?=[+-])|\(.*\)", "", text)
+    day_first, year_first = order == "day-first", order == "year-first"
+    if year_first:  # with its century, the year cannot be taken for a day or a month
+        text = re.sub(
+            r"(?<![\d./-])\d\d(?=[./-]\d\d?[./-]\d\d?(?!\d))",
+            lambda short: str(parser.parserinfo().convertyear(int(short[0]))),
+            text,
+        )
     numeric = re.search(r"(?<![\d./-])(\d\d?)[./-](\d\d?)[./-]\d{2,4}", text)
+    if numeric and year_first:
+        return None  # such as 03-04-2014
     if not (numeric or re.search(r"\d{4}[./-]\d|\d{8}T|00:00|[^\W\d]{3}", text)):
         return None  # dateutil would take a stray number for a day of the month
     try:
         with warnings.catch_warnings(action="error"):  # of a time zone that it does not know
             moment = parser.parse(
-                text, default=datetime(year, 1, 1), dayfirst=day_first and bool(numeric)
+                text,
+                default=datetime(year, 1, 1),
+                dayfirst=day_first and bool(numeric),
+                yearfirst=year_first,
             )
     except (ValueError, OverflowError, Warning):
         return None

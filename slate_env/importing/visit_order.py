@@ -29,8 +29,9 @@ def visit_order(table: Table, visits: Ids, items: Array, reading: Reading, accou
             _require_same_order(table, by_time, orders)
             orders = [by_time]
     order, *others = orders
-    if others and (differ := order != others[0]).any():
-        ask_date_order(table, "date" if days else "time", order[differ.argmax()], "this visit")
+    if others and (differ := (order != np.array(others)).any(axis=0)).any():
+        role = "date" if days or table.has_clock_times() else "time"
+        ask_date_order(table, role, order[differ.argmax()], "this visit")
     _require_agreement(table, "time", order, visits, reading)
     if lack_dates:
         _require_agreement(table, "date", order, visits, reading)

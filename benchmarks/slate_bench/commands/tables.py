@@ -42,8 +42,8 @@ class TableOptions:
 class DatedOptions(TableOptions):
     date: Column = None
     """The column of dates, where the times lack them."""
-    dates: Literal["day-first", "month-first"] | None = None
-    """What 03/04/2014 means, where the file does not show it."""
+    dates: Literal["day-first", "month-first", "year-first"] | None = None
+    """What 03/04/2014 or 14-04-03 means, where the file does not show it."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -240,9 +240,23 @@ def test_an_ambiguous_date_is_refused_only_where_it_decides_an_order(tmp_path):
         read("03/04/2014 10:00", "04/03/2014 10:00")
     assert read("03/04/2014 10:00", "04/03/2014 10:00", dates="day-first") == "ba"
     assert read("03/04/2014 10:00", "04/03/2014 10:00", dates="month-first") == "ab"
+    month_end = "10-04-01 00:01:00", "10-03-31 23:59:00"  # only year-first puts b first
+    with pytest.raises(ValueError, match=r"row \d: .*'10-0\d-\d\d .*--dates year-first"):
+        read(*month_end)
+    assert read(*month_end, dates="year-first") == "ba"
+    assert read(*month_end, dates="day-first") == "ab"
+    assert read(*(time.replace("-", "/") for time in month_end)) == "ab"
+    assert read("14-04-04 09:00:00", "14-04-03 10:00:00") == "ba"  # in every reading
     for bad in ("soon", "2014-13-03 10:00:00", "2014-04-03 10:61", "17", "2014-04-03 10:00 XYZT"):
         with pytest.raises(ValueError, match=f"row [23]: Time is '({bad}|2014-04-03 09:00)'"):
             read("2014-04-03 09:00", bad)
+
+
+def test_a_date_beside_a_clock_is_quoted_where_its_order_is_in_doubt(tmp_path):
+    content = "session,date,time,item\n1,10-04-01,00:01,a\n1,10-03-31,23:59,b\n"
+    with pytest.raises(ValueError, match=r"'10-0\d-\d\d'.*--dates year-first"):
+        order_of(tmp_path, content)
+    assert order_of(tmp_path, content, dates="year-first") == "ba"
 
 
 def order_of(folder, content, buys=None, **options):

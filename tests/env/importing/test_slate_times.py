@@ -49,7 +49,7 @@ def imported(folder, columns, dates=None, parquet=False, **named):
         {"Time": spelled("%Y-%m-%dT%H:%M:%S.000Z")},
         {"ts": [m.astimezone(timezone(timedelta(hours=m.day % 9))).isoformat() for m in MOMENTS]},
         {"created_at": spelled("%d.%m.%Y %H:%M:%S")},
-        {"time": spelled("%d-%m-%y %H:%M:%S")},
+        {"time": spelled("%d/%m/%y %H:%M:%S")},
         {"time": spelled("%m/%d/%Y %I:%M:%S %p")},
         {"time": spelled("%d/%b/%Y:%H:%M:%S +0000")},
         {"date": spelled("%A, %B %d, %Y %H:%M:%S")},
@@ -143,3 +143,49 @@ def test_the_order_of_day_and_month_is_asked_for_where_it_changes_that_of_the_sl
     found, account = imported(tmp_path, {"date": twice(*(f"0{day}/04/2014" for day in "3456"))})
     assert found == [april + 86_400 * day for day in range(4)]
     assert "day-first" in account["dates"]
+
+
+@pytest.mark.parametrize("separator", "-/.")
+@pytest.mark.parametrize(
+    ("dates", "parts"), [("day-first", "dmy"), ("month-first", "mdy"), ("year-first", "ymd")]
+)
+def test_two_digit_years_are_read_in_the_order_given(tmp_path, dates, parts, separator):
+    date = separator.join(f"%{part}" for part in parts)
+    for columns in (
+        {"time": spelled(f"{date} %H:%M:%S")},
+        {"time": spelled(f"{date}T%H:%M:%SZ")},
+        {"date": spelled(date), "time": spelled("%H:%M:%S")},
+    ):
+        assert imported(tmp_path, columns, dates)[0] == SECONDS
+    assert imported(tmp_path, {"date": spelled(date)}, dates)[0] == MIDNIGHTS
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"time": spelled("%y-%m-%d %H:%M:%S")},
+        {"time": spelled("%d-%m-%y %H:%M:%S")},
+        {"date": spelled("%y-%m-%d"), "time": spelled("%H:%M:%S")},
+        # Day-first and month-first agree with each other here.
+        {"date": twice("10-03-31", "10-04-01", "10-04-02", "10-04-03")},
+    ],
+)
+def test_a_year_that_may_come_first_is_asked_about(tmp_path, columns):
+    with pytest.raises(ValueError, match=r"--dates day-first.*--dates year-first"):
+        imported(tmp_path, columns)
+
+
+@pytest.mark.parametrize(
+    ("spelling", "year"), [("%y-%m-%d", 1999), ("%d-%m-%y", 1999), ("%m-%d-%y", 2014)]
+)
+def test_readings_that_the_dates_rule_out_drop_away(tmp_path, spelling, year):
+    days = [datetime(year, *day, tzinfo=UTC) for day in [(4, 1), (3, 31), (4, 2), (1, 5)]]
+    found, account = imported(tmp_path, {"date": twice(*(day.strftime(spelling) for day in days))})
+    assert found == [day.timestamp() for day in days]
+    assert "dates" not in account
+
+
+def test_year_first_keeps_full_years_that_come_first_and_refuses_those_that_come_last(tmp_path):
+    assert imported(tmp_path, {"date": spelled("%F")}, "year-first")[0] == MIDNIGHTS
+    with pytest.raises(ValueError, match="03-04-2014"):
+        imported(tmp_path, {"date": spelled("%d-%m-%Y")}, "year-first", date="date")
