@@ -73,7 +73,7 @@ class ClickModel(ABC):
         shown: Bools | None = None,
         satisfaction: Array | None = None,
     ) -> Derivatives:
-        return self._derivatives(self._odds(scores, shown), clicks, satisfaction)
+        return self.derivatives_at(self._odds(scores, shown), clicks, satisfaction)
 
     def _odds(self, scores: Array, shown: Bools | None) -> Floats:
         odds: Floats = np.exp(np.clip(scores, -30, 30), dtype=float)
@@ -86,9 +86,10 @@ class ClickModel(ABC):
     def _draw(self, odds: Floats, uniforms: Floats, satisfaction: Array | None) -> Bools: ...
 
     @abstractmethod
-    def _derivatives(
+    def derivatives_at(
         self, odds: Floats, clicks: Bools, satisfaction: Array | None
-    ) -> Derivatives: ...
+    ) -> Derivatives:
+        """The same from (B, k) odds of attraction, which are 0 where nothing is shown."""
 
 
 def sigmoid(logits: ArrayLike) -> Floats:

@@ -30,7 +30,9 @@ class Browsing(ClickModel):
     def _draw(self, odds: Floats, uniforms: Floats, satisfaction: Array | None) -> Bools:
         return _draw(odds, self._examination(odds.shape[1]), uniforms)
 
-    def _derivatives(self, odds: Floats, clicks: Bools, satisfaction: Array | None) -> Derivatives:
+    def derivatives_at(
+        self, odds: Floats, clicks: Bools, satisfaction: Array | None
+    ) -> Derivatives:
         examination = self._examination(odds.shape[1])
         found = browsing_derivatives(odds, examination, clicks)
         return Derivatives(*found[:3], self._totals(found[3]), self._totals(found[4]))

@@ -34,7 +34,5 @@ class Cascade(Scanning):
     def _continuation(self, odds: Floats, satisfaction: Array | None) -> tuple[Floats, float]:
         return np.zeros(odds.shape), 1.0
 
-    def _chain(
-        self, by_click: Floats, by_skip: Floats, satisfaction: Array | None
-    ) -> tuple[Floats, None]:
+    def _chain(self, by_click: Floats, by_skip: Floats, after_click: Floats) -> tuple[Floats, None]:
         return by_click[:, :0], None

@@ -28,7 +28,9 @@ class Choice(ClickModel):
         clicks: Bools = np.diff(edges > uniforms[:, :1], axis=1, prepend=False)
         return clicks
 
-    def _derivatives(self, odds: Floats, clicks: Bools, satisfaction: Array | None) -> Derivatives:
+    def derivatives_at(
+        self, odds: Floats, clicks: Bools, satisfaction: Array | None
+    ) -> Derivatives:
         probs, nothing = self._probs(odds)
         count = np.einsum("bk->b", clicks, dtype=int)
         likelihood = np.einsum("bk,bk->b", probs, clicks) * (count == 1) + nothing * (count == 0)

@@ -19,8 +19,6 @@ class DependentClick(Scanning):
     def _continuation(self, odds: Floats, satisfaction: Array | None) -> tuple[Floats, float]:
         return np.tile(sigmoid(self.parameters), (len(odds), 1)), 1.0
 
-    def _chain(
-        self, by_click: Floats, by_skip: Floats, satisfaction: Array | None
-    ) -> tuple[Floats, None]:
+    def _chain(self, by_click: Floats, by_skip: Floats, after_click: Floats) -> tuple[Floats, None]:
         onward = sigmoid(self.parameters)
         return by_click * (onward * (1 - onward)), None

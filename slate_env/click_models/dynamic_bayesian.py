@@ -18,20 +18,16 @@ class DynamicBayesian(Scanning):
     def prior(cls, clicks: Bools) -> tuple[Floats, Floats]:
         return np.array([2.0, 0.0]), np.array([2.0, 3.0])
 
-    def _satisfied(self, like: Floats, satisfaction: Array | None) -> Floats:
-        return np.broadcast_to(
-            sigmoid(self.parameters[1] + (0 if satisfaction is None else satisfaction)), like.shape
-        )
-
     def _continuation(self, odds: Floats, satisfaction: Array | None) -> tuple[Floats, float]:
         onward = float(sigmoid(self.parameters[0]))
-        return onward * (1 - self._satisfied(odds, satisfaction)), onward
+        logits = np.zeros(odds.shape) if satisfaction is None else satisfaction
+        return onward / (1 + np.exp(logits + self.parameters[1])), onward
 
     def _chain(
-        self, by_click: Floats, by_skip: Floats, satisfaction: Array | None
+        self, by_click: Floats, by_skip: Floats, after_click: Floats
     ) -> tuple[Floats, Floats]:
-        onward, satisfied = sigmoid(self.parameters[0]), self._satisfied(by_click, satisfaction)
-        by_onward = by_click * (1 - satisfied)
-        by_satisfaction = -onward * satisfied * by_onward
-        first = (np.einsum("bk->b", by_onward) + by_skip) * onward * (1 - onward)
+        onward = float(sigmoid(self.parameters[0]))
+        by_logarithm = by_click * after_click
+        by_satisfaction = by_logarithm * (after_click / onward - 1)
+        first = (np.einsum("bk->b", by_logarithm) + by_skip * onward) * (1 - onward)
         return np.column_stack([first, np.einsum("bk->b", by_satisfaction)]), by_satisfaction

@@ -23,7 +23,9 @@ class Independent(ClickModel):
     def _draw(self, odds: Floats, uniforms: Floats, satisfaction: Array | None) -> Bools:
         return uniforms < self._marginals(odds, None)
 
-    def _derivatives(self, odds: Floats, clicks: Bools, satisfaction: Array | None) -> Derivatives:
+    def derivatives_at(
+        self, odds: Floats, clicks: Bools, satisfaction: Array | None
+    ) -> Derivatives:
         always = np.ones((odds.shape[1], odds.shape[1], 1))
         found = browsing_derivatives(odds * np.exp(self.parameters), always, clicks)[:3]
         return Derivatives(*found, np.einsum("bk->k", found[1]), np.einsum("bk->k", found[2]))

@@ -20,7 +20,7 @@ class Scanning(ClickModel):
 
     @abstractmethod
     def _chain(
-        self, by_click: Floats, by_skip: Floats, satisfaction: Array | None
+        self, by_click: Floats, by_skip: Floats, after_click: Floats
     ) -> tuple[Floats, Floats | None]:
         """From the gradients in those, to (B, P) in the parameters and (B, k) in satisfaction."""
 
@@ -30,12 +30,14 @@ class Scanning(ClickModel):
     def _draw(self, odds: Floats, uniforms: Floats, satisfaction: Array | None) -> Bools:
         return _draw(odds, *self._continuation(odds, satisfaction), uniforms)
 
-    def _derivatives(self, odds: Floats, clicks: Bools, satisfaction: Array | None) -> Derivatives:
+    def derivatives_at(
+        self, odds: Floats, clicks: Bools, satisfaction: Array | None
+    ) -> Derivatives:
         continuation = self._continuation(odds, satisfaction)
         likelihood, gradient, curvature, by_click, by_skip = _derivatives(
             odds, *continuation, clicks
         )
-        each, by_satisfaction = self._chain(by_click, by_skip, satisfaction)
+        each, by_satisfaction = self._chain(by_click, by_skip, continuation[0])
         totals = np.einsum("bp->p", each), np.einsum("bp,bp->p", each, each)
         return Derivatives(likelihood, gradient, curvature, *totals, by_satisfaction)
 

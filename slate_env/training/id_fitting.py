@@ -16,6 +16,7 @@ from slate_env.training.id_objective import Design, Objective
 _OPTIONAL = ("user × item", "user", "item × position", "user × item × position")
 _DEVIATIONS = np.geomspace(0.01, 10, 46)  # of a family's effects, that are tried
 _UNEVEN = 2.0  # times the variance that chance gives to counts of impressions, to show a ranker
+_LARGE = 2_000_000  # impressions
 _EVIDENCE = 3.0  # nats, that bring in a family or a trend
 _TOLERANCE = 0.002  # nats, or a millionth of the loss: a smaller gain ends the search
 
@@ -30,7 +31,13 @@ def fit_id_model(
 
     `start` may be of another click model, or of other logs over the same items and users.
     """
-    model = _reestimated(design, _mode(design, _first_model(design, click_model, start)))
+    if design.logs.slates.size > _LARGE:  # a sample's fit saves most of the passes over them all
+        start = fit_id_model(Design(design.logs[::8], design.repeats), click_model, start, ())
+        objective = Objective(design, _first_model(design, click_model, start))
+        objective(objective.start, with_curvature=True)
+        model = _reestimated(design, objective.model_at(objective.start))
+    else:
+        model = _reestimated(design, _mode(design, _first_model(design, click_model, start)))
     model = _mode(design, model)
     for family in families:
         applies = design.logs.n_users > 1 or not FAMILIES[family].personal

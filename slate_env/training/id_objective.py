@@ -17,6 +17,7 @@ from slate_env.response.id_model import Effect, IdModel, cell_numbers
 _BLOCK = 2**15  # impressions at a time, so that their arrays stay in cache
 _INTERCEPT_DEVIATION = 10.0
 _SLOPE_DEVIATIONS = np.array([2.0, 1, 1, 1, 1, 1])  # of a trend at the end, and of its bends
+_WIDEST = 30.0  # logit
 _IMPOSSIBLE = -12.0  # what a response that a model rules out counts for, in nats
 
 
@@ -139,21 +140,25 @@ class Objective:
         by_satisfaction = tables.pop() if self._model.satisfaction else None
         total, gradient, curvatures = 0.0, np.zeros(len(x)), np.zeros(len(x))
         height = _BLOCK // design.logs.slate_size + 1
+        factors = np.exp(
+            x.clip(-_WIDEST, _WIDEST)
+        )  # of the odds: one for a cell, not an impression
         for rows in (slice(at, at + height) for at in range(0, len(self._clicks), height)):
             clicks = self._clicks[rows]
-            scores, satisfaction = np.full(clicks.shape, x[0]), None
+            odds, satisfaction = np.full(clicks.shape, factors[0]), None
             for span, slots in tables:
-                _gather(x[span], slots[rows], scores)
+                _multiply(factors[span], slots[rows], odds)
             if self._basis is not None:
-                scores += np.einsum("bt,t->b", self._basis[rows], x[self._trend])[:, None]
+                odds *= np.exp(
+                    np.einsum("bt,t->b", self._basis[rows], x[self._trend]).clip(-_WIDEST, _WIDEST)
+                )[:, None]
+            if design.clickable is not None:
+                odds *= design.clickable[rows]
             if by_satisfaction:
-                _gather(
-                    x[by_satisfaction[0]],
-                    by_satisfaction[1][rows],
-                    satisfaction := np.zeros(clicks.shape),
+                satisfaction = (
+                    x[by_satisfaction[0]].take(by_satisfaction[1][rows]).clip(max=_WIDEST)
                 )
-            shown = None if design.clickable is None else design.clickable[rows]
-            found = model.derivatives(scores, clicks, shown, satisfaction)
+            found = model.derivatives_at(np.minimum(odds, 1e13, out=odds), clicks, satisfaction)
             total += found.log_likelihood.clip(-600).sum()
 
             sums = [(gradient, found.gradient, found.parameter_gradient, 1)]
@@ -188,10 +193,10 @@ class Objective:
 
 
 @kernel
-def _gather(values: Floats, slots: Array, scores: Floats) -> None:
+def _multiply(values: Floats, slots: Array, odds: Floats) -> None:
     for row in range(len(slots)):
         for j in range(slots.shape[1]):
-            scores[row, j] += values[np.uint32(slots[row, j])]
+            odds[row, j] *= values[np.uint32(slots[row, j])]
 
 
 @kernel
