@@ -146,11 +146,9 @@ class Logs:
         """The same rows in a catalogue of another size, without the source's ids and features."""
         return type(self)(**self._named(_COLUMNS), n_items=n_items, n_users=n_users)
 
-    def with_times(self, times: ArrayLike) -> Self:
-        """The same rows, at these (N,) times."""
-        arguments = self._named((*_COLUMNS, *_TABLES, "n_items", "n_users"))
-        arguments["times"] = times
-        return type(self)(**arguments)
+    def changed(self, **arguments: Any) -> Self:
+        """The same rows, with these arguments of `Logs` in place of their own."""
+        return type(self)(**self._named((*_COLUMNS, *_TABLES, "n_items", "n_users")) | arguments)
 
     def align(self, other: Numbering) -> Self:
         """The same rows, with items and users numbered as a model, a world or other logs do.

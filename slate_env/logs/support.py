@@ -42,8 +42,8 @@ class Support:
         kept = (spans < k) & ((k - spans + 1) * (spans / k) ** counts < _BY_CHANCE)
         return cls(keys[kept], first[kept], last[kept], stride, counts[kept].sum() / slots.size)
 
-    def allows(self, slates: Ids, user: int) -> Bools:
-        """(B, k): whether each item of these slates stands within its range."""
+    def allows(self, slates: Ids, user: int | Ids) -> Bools:
+        """(B, k): whether each item of these slates stands within its range. Users are (B, 1)."""
         if not len(self.keys):
             return np.ones(slates.shape, np.bool_)
         keys, positions = user * self.stride + slates, np.arange(slates.shape[1])

@@ -15,8 +15,27 @@ _DENSE = 2**22  # cells, up to which a table of all of them is quicker than a se
 
 
 @dataclass
+class Regression:
+    """What an item's features say of its effect."""
+
+    features: Array  # (n_items, d)
+    centres: Floats
+    slopes: Floats
+    covariance: Floats  # of the slopes
+
+    def means(self, items: Ids) -> Floats:
+        found: Floats = self.features[items] @ self.slopes - self.centres @ self.slopes
+        return found
+
+    def errors(self, items: Ids) -> Floats:
+        x = self.features[items] - self.centres
+        found: Floats = np.sqrt(((x @ self.covariance) * x).sum(axis=-1))
+        return found
+
+
+@dataclass
 class Effect:
-    """One family's value for each logged cell. Any other cell has 0, and the prior's variance."""
+    """One family's value for each logged cell. Any other has the prior: 0, or what features say."""
 
     family: str
     sizes: tuple[int, int, int]  # n_items, slate_size and n_users
@@ -28,6 +47,7 @@ class Effect:
     # Deviations of the prior itself, which all cells share: of its log-variance, and of its means.
     variance_error: float = 0.0
     mean_errors: Floats | None = None
+    regression: Regression | None = None
     _table: Array | None = field(default=None, repr=False)
 
     def slots(self, slates: Ids, users: Ids) -> Array:
@@ -49,7 +69,8 @@ class Effect:
         slots = self.slots(slates, users)
         known, slots = slots < len(self.cells), slots.clip(max=len(self.cells) - 1)
         precisions = self.curvatures[slots] * known + 1 / self.prior_variance
-        return self.values[slots] * known, 1 / precisions
+        unknown = self.regression.means(slates) if self.regression else 0.0
+        return np.where(known, self.values[slots], unknown), 1 / precisions
 
     def shared_errors(self, slates: Ids, users: Ids) -> Floats:
         """(2, B, k): how far each of the prior's two errors would move these cells."""

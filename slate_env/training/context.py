@@ -82,6 +82,9 @@ def as_context_model(
 
     parts = {"position": [(np.arange(logs.slate_size), positions)]}
     parts |= {name: [(effect.cells, effect.values)] for name, effect in by_id.effects.items()}
+    if regression := (items := by_id.effects["item"]).regression:
+        unseen = np.setdiff1d(np.arange(logs.n_items), items.cells)
+        parts["item"].append((unseen, regression.means(unseen)))
     for name, terms in (further or {}).items():
         parts.setdefault(name, []).append(terms.stored())
     for name, own in parts.items():

@@ -7,17 +7,15 @@ import numpy as np
 from scipy.optimize import minimize
 
 from slate_env.click_models.base import ClickModel
-from slate_env.numerics.arrays import Floats, Ids
+from slate_env.numerics.arrays import Floats
 from slate_env.response.families import FAMILIES
 from slate_env.response.id_model import Effect, IdModel, Trend
 from slate_env.training.id_objective import Design, Objective
+from slate_env.training.id_priors import EVIDENCE, with_prior
 
 # Those that come in if the logs support them, in this order. Items always have an effect.
 _OPTIONAL = ("user × item", "user", "item × position", "user × item × position")
-_DEVIATIONS = np.geomspace(0.01, 10, 46)  # of a family's effects, that are tried
-_UNEVEN = 2.0  # times the variance that chance gives to counts of impressions, to show a ranker
 _LARGE = 2_000_000  # impressions
-_EVIDENCE = 3.0  # nats, that bring in a family or a trend
 _TOLERANCE = 0.002  # nats, or a millionth of the loss: a smaller gain ends the search
 
 
@@ -61,8 +59,8 @@ def _with_trend_tested(design: Design, model: IdModel) -> IdModel:
         _mode(design, replace(model, trend=t)) for t in (None, straight, straight.with_bends())
     ]
     steady, *drifting = ((objective := Objective(design, m))(objective.start)[0] for m in rivals)
-    best = rivals[2 if steady - min(drifting) > _EVIDENCE else 1]
-    clear = steady - min(drifting) > 2 * _EVIDENCE
+    best = rivals[2 if steady - min(drifting) > EVIDENCE else 1]
+    clear = steady - min(drifting) > 2 * EVIDENCE
     return replace(best, trend=best.trend and replace(best.trend, clear=clear))
 
 
@@ -120,7 +118,8 @@ def _reestimated(design: Design, model: IdModel) -> IdModel:
         # A shop shows its good items most, so an item's prior mean follows its impressions.
         by_exposure = effect.family in ("item", "user × item") and effect is not model.satisfaction
         counts = np.bincount(design.cells(effect.family)[1].ravel()) if by_exposure else None
-        new, shift, _ = _with_prior(effect, gradient[span], counts)
+        features = design.logs.item_features if effect is model.effects["item"] else None
+        new, shift, _ = with_prior(effect, gradient[span], counts, features)
         effects.append(new)
         intercept += shift
     named = dict(zip(model.effects, effects, strict=False))
@@ -134,35 +133,5 @@ def _if_supported(design: Design, model: IdModel, family: str) -> Effect | None:
     gradient = objective.likelihood(objective.start, with_curvature=True)[1]
     span = objective.spans[len(effects) - 1]
     effect = replace(effects[family], curvatures=objective.curvatures[span])
-    effect, _, evidence = _with_prior(effect, gradient[span], None)
-    return effect if evidence > _EVIDENCE else None
-
-
-def _with_prior(
-    effect: Effect, gradient: Floats, counts: Ids | None
-) -> tuple[Effect, float, float]:
-    """The effect with a new prior, what moves to the intercept, and the evidence for the family.
-
-    Each cell's likelihood is taken as Gaussian. The prior's deviation is its posterior mean, so
-    that it stays above 0 where the logs are too few to tell.
-    """
-    h, shift = effect.curvatures, 0.0
-    pulls, means = gradient + h * effect.values, np.zeros(len(h))  # h × each cell's own estimate
-    if counts is not None and counts.var() > _UNEVEN * counts.mean():
-        x = np.column_stack([np.ones(len(h)), np.log((counts + 1) / (counts.min() + 1))])
-        damping = 1 / (1 + h * effect.prior_variance)
-        precision = (x.T * h * damping) @ x + np.diag([1e-3, 4.0])
-        shift, slope = np.linalg.solve(precision, x.T @ (pulls * damping))
-        means, centred = slope * x[:, 1], x[:, 1] - precision[0, 1] / precision[0, 0]
-        effect = replace(effect, mean_errors=centred * np.linalg.inv(precision)[1, 1] ** 0.5)
-    squares = (pulls - h * (shift + means)) ** 2
-    evidence = np.array(
-        [(squares * d**2 / (1 + h * d**2) - np.log1p(h * d**2)).sum() / 2 for d in _DEVIATIONS]
-    )
-    # On the logarithmic grid, this is a gamma prior of shape ½, which favours no effect at all.
-    weights = np.exp(evidence - evidence.max() - _DEVIATIONS) * _DEVIATIONS**0.5
-    variance = float(np.average(_DEVIATIONS, weights=weights)) ** 2
-    squared = np.average((_DEVIATIONS**2 - variance) ** 2, weights=weights)
-    new = replace(effect, values=effect.values - shift, prior_means=means, prior_variance=variance)
-    new.variance_error = min(float(squared**0.5 / variance), 1.0)
-    return new, float(shift), float(evidence.max())
+    effect, _, evidence = with_prior(effect, gradient[span])
+    return effect if evidence > EVIDENCE else None

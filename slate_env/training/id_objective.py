@@ -17,6 +17,7 @@ from slate_env.response.id_model import Effect, IdModel, cell_numbers
 _BLOCK = 2**15  # impressions at a time, so that their arrays stay in cache
 _INTERCEPT_DEVIATION = 10.0
 _SLOPE_DEVIATIONS = np.array([2.0, 1, 1, 1, 1, 1])  # of a trend at the end, and of its bends
+_LONGEST_VISIT = 30  # slates; in a longer one, clicks on one item add up because it is good
 _WIDEST = 30.0  # logit
 _IMPOSSIBLE = -12.0  # what a response that a model rules out counts for, in nats
 
@@ -50,8 +51,9 @@ class Design:
         logs = self.logs
         if logs.visits is None:
             return 1.0
-        residuals = (self.clicks - self.clicks.mean(axis=0)).ravel()
         visits = renumber(logs.visits, 2**63 - 1)[1]
+        short = np.bincount(visits)[visits, None] <= _LONGEST_VISIT
+        residuals = (short * (self.clicks - self.clicks.mean(axis=0))).ravel()
         pairs = renumber(visits[:, None] * logs.n_items + logs.slates, len(logs) * logs.n_items)[1]
         totals = np.bincount(pairs.ravel(), residuals)
         return min(float((residuals**2).sum() / max((totals**2).sum(), 1e-300)), 1.0) or 1.0

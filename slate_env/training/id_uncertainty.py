@@ -61,6 +61,9 @@ def _cell_variances(model: IdModel, slates: Ids, users: Ids, slopes: Floats) -> 
         together = np.einsum("bjl,bl->bj", cells[:, :, None] == cells[:, None], slopes)
         total += (slopes * together * effect.at(slates, users)[1]).sum(axis=1)
         total += ((effect.shared_errors(slates, users) * slopes).sum(axis=2) ** 2).sum(axis=0)
+        if effect.regression:
+            shrinkage = effect.at(slates, users)[1] / effect.prior_variance
+            total += (effect.regression.errors(slates) * shrinkage * slopes).sum(axis=1) ** 2
     return total
 
 

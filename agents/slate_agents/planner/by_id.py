@@ -7,6 +7,7 @@ from scipy.optimize import linear_sum_assignment
 
 from slate_agents.problem import Problem
 from slate_env.click_models.base import sigmoid
+from slate_env.click_models.registry import CLICK_MODELS
 from slate_env.core.candidates import Candidates
 from slate_env.logs.limits import MAX_SLATE_SIZE
 from slate_env.logs.logs import Logs
@@ -34,6 +35,7 @@ class ById:
     """Chooses a click model, fits it by id, and finds the best slates that the logs support."""
 
     def __init__(self, problem: Problem, logs: Logs, seed: int) -> None:
+        logs = logs.changed(item_features=problem.item_features)
         self.problem, self.logs, self._supports = problem, logs, dict[bool, Support]()
         self.selection = ClickSelection(logs, problem.repeats, seed)
 
@@ -50,6 +52,21 @@ class ById:
         """The chosen one, on all of the logs."""
         start = self.selection.model(self.plausible[0])
         return fit_id_model(self.design, type(start.click_model), start)
+
+    def fitted_to(self, logs: Logs) -> IdModel:
+        """The chosen click model, on a part of the logs alone."""
+        design = Design(
+            logs.changed(item_features=self.problem.item_features), self.problem.repeats
+        )
+        return fit_id_model(design, CLICK_MODELS[self.plausible[0]])
+
+    @property
+    def support(self) -> Support:
+        return self._support(self._is_personal or self.problem.candidates is not None)
+
+    @property
+    def _is_personal(self) -> bool:
+        return any("user" in name and "item" in name for name in self.model.effects)
 
     def may_have_context(self) -> bool:
         """Whether a model of independent clicks, with neighbours and features, is worth fitting."""
@@ -73,10 +90,16 @@ class ById:
     def best_slates(self, allowed: Candidates | None = None, excluded: Ids | None = None) -> Ids:
         """(n_users, k), of each user's `allowed` items, or else candidates, or any logged."""
         problem, model = self.problem, self.model
-        personal = any("user" in name and "item" in name for name in model.effects)
-        sets = allowed or problem.candidates
-        support = self._support(personal or problem.candidates is not None)
+        personal, sets, support = self._is_personal, allowed or problem.candidates, self.support
         logged = model.effects["item"].cells
+        if regression := model.effects["item"].regression:  # features speak for the others
+            others = np.setdiff1d(
+                np.arange(problem.n_items),
+                np.append(logged, excluded if excluded is not None else logged[:0]),
+            )
+            logged = np.union1d(
+                logged, others[np.argsort(-regression.means(others))[: 4 * problem.slate_size]]
+            )
         if len(logged) < problem.slate_size:
             logged = np.union1d(logged, np.arange(min(problem.slate_size, problem.n_items)))
         logged = logged if excluded is None else np.setdiff1d(logged, excluded)

@@ -15,6 +15,7 @@ from slate_env.training.id_objective import Design
 from slate_env.training.id_uncertainty import value_variances
 
 _INFLATION = 1.3  # of the posterior's deviation, as real effects are not quite Gaussian
+_UNSUPPORTED = 1.5  # logits more, where an item had to go to a position that it never had
 _SIMULATED = 500_000  # impressions, to check a model's traffic by
 # The error of a model's form, as a share of a slate's gain over the logged ones: where it has few
 # parameters, where it has enough to mimic other users, and where its traffic is clearly wrong.
@@ -47,6 +48,7 @@ def estimate_by_id(fit: ById, slates: Ids) -> Floats:
     most = 1 if model.click_model.one_click else np.maximum(shown.sum(axis=1), 1)
     shares = ((values + errors) / most).clip(1e-12, 1 - 1e-12)
     margins = 1.96 * np.sqrt(variances) / (most * shares * (1 - shares) + np.sqrt(variances) / 4)
+    margins += _UNSUPPORTED * (shown & ~fit.support.allows(slates, users[:, None])).any(axis=1)
     logits = np.log(shares / (1 - shares))
     return np.transpose(most * sigmoid([logits, logits - margins, logits + margins]))
 

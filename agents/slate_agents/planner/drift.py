@@ -7,10 +7,22 @@ from slate_env.logs.visits import clearly_positive
 from slate_env.numerics.arrays import Bools, Floats, Ids
 from slate_env.response.id_model import IdModel
 
+_STEEPEST = 8  # the ratio of the rates in two fifths of the rows
+
 
 def drifts_along_rows(logs: Logs) -> bool:
-    """Whether each user's clicks clearly rise or fall from the first row to the last."""
+    """Whether rows with no times seem to be in their order: each user's clicks rise or fall.
+
+    Rows that were sorted by their clicks change more abruptly than any real rate does.
+    """
     clicks, counts = logs.clicks.sum(axis=1), np.bincount(logs.users).clip(min=1)
+    fifths = [part.mean() for part in np.array_split(clicks, 5)]
+    if (
+        logs.times is not None
+        or max(fifths) > _STEEPEST * min(fifths)
+        or np.diff(clicks).var() < clicks.var()
+    ):
+        return False
     residuals = clicks - (np.bincount(logs.users, clicks) / counts)[logs.users]
     products = residuals * np.linspace(-1, 1, len(logs))
     return any(clearly_positive(sign * products, logs, margin=3.5) for sign in (1, -1))

@@ -22,6 +22,8 @@ def allowed_items(
 
     Items that all users share must number `fewest` at least.
     """
+    if isinstance(exclude, Mapping):
+        raise TypeError("exclude is one list for all users: give each their own items with among")
     if among is None and not len(exclude):
         return None, None
     items, users = (
@@ -39,13 +41,20 @@ def allowed_items(
 
     given: dict[int, Ids] = {}
     if isinstance(among, Mapping):
+        if any(isinstance(own, str) for own in among.values()):
+            raise TypeError("expected a list of item ids for each user, got a text")
         numbers = _numbers([item for own in among.values() for item in own], items, "item")
         parts = np.split(numbers, np.cumsum([len(own) for own in among.values()])[:-1])
         given = dict(zip(_numbers(list(among), users, "user").tolist(), parts, strict=False))
     sets, everything = [], np.arange(logs.n_items)
     for user in range(logs.n_users):
         own = candidates[user] if candidates else everything
-        own = np.intersect1d(own, given[user]) if user in given else own
+        if user in given and candidates and len(strange := np.setdiff1d(given[user], own)):
+            raise ValueError(
+                f"the user {users[user]!r} was never shown {items[strange[0]]!r}, and these logs "
+                "keep each user to their own items: pass candidates=False to allow others"
+            )
+        own = np.unique(given[user]) if user in given else own
         sets.append(own[open_items[own]])
         if not len(sets[-1]):
             advice = ": say --candidates no to allow those never shown to them" * bool(candidates)

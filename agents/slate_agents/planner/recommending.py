@@ -12,15 +12,19 @@ from slate_agents.planner.by_id_estimates import estimate_by_id
 from slate_agents.planner.drift import drifts_along_rows, first_over_last
 from slate_agents.planner.estimates import estimate
 from slate_agents.planner.offers import allowed_items
+from slate_agents.planner.posterior import Posterior, probit_scale
 from slate_agents.problem import Problem
 from slate_env.core.world import Repeats
 from slate_env.logs.limits import limits_of, refuse_unusable
 from slate_env.logs.logs import Logs
 from slate_env.logs.splits import split
+from slate_env.logs.visits import clearly_positive
 from slate_env.numerics.arrays import Array, Floats
 from slate_env.numerics.checks import whole_number
 from slate_env.numerics.counting import renumber
+from slate_env.response.context import sigmoid
 from slate_env.response.id_model import IdModel
+from slate_env.response.metrics import slate_losses
 
 _HELD_OUT = 0.2
 
@@ -94,19 +98,18 @@ def recommend_with_model(
         logs, sets, among, exclude, logs.slate_size if rule == "ignore" else 1
     )
     # Logs with no times may still be in the order of time, though perhaps with the latest first.
-    if undated := logs.times is None and drifts_along_rows(logs):
-        logs = logs.with_times(np.arange(len(logs)))
+    if undated := drifts_along_rows(logs):
+        logs = logs.changed(times=np.arange(len(logs)))
     fit, users = ById(problem, logs, whole_number("seed", seed, 0)), np.arange(logs.n_users)
 
     values, planner = None, Planner(problem, seed=seed)
     if fit.may_have_context():  # such a model overrates its own best slate, so a fifth is held out
         searched, held_out = split(logs, _HELD_OUT, seed, "recommend")
-        if planner.fit_context(searched, allowed, excluded):
-            slates = planner.act(users)
-            values, model = (
-                estimate(problem, planner.posterior, held_out, slates, planner.rng),
-                None,
-            )
+        if planner.fit_context(searched, allowed, excluded) and _adds_to(
+            fit, planner.posterior, searched, held_out
+        ):
+            slates, model = planner.act(users), None
+            values = estimate(problem, planner.posterior, held_out, slates, planner.rng)
     if values is None:
         slates, model = fit.best_slates(allowed, excluded), fit.model
         values = estimate_by_id(fit, slates)
@@ -129,6 +132,18 @@ def recommend_with_model(
         answer.as_logged = None if np.isnan(logged[user]) else float(f"{logged[user]:.3g}")
         answer.better = bool(better[user])
     return found, model.click_model.name if model else "independent"
+
+
+def _adds_to(fit: ById, posterior: Posterior, searched: Logs, held_out: Logs) -> bool:
+    """Whether it has effects of neighbours, or predicts clearly better than effects by id."""
+    if any(terms.family.others for terms in posterior.terms.values()):
+        return True
+    means, variances = posterior.moments(held_out.slates, held_out.users)
+    probs = fit.fitted_to(searched).marginals(held_out.slates, held_out.users)
+    gains = slate_losses(probs, held_out.clicks) - slate_losses(
+        sigmoid(means * probit_scale(variances)), held_out.clicks
+    )
+    return clearly_positive(gains, held_out)
 
 
 def _against_the_logs(logs: Logs, values: Floats, model: IdModel | None) -> tuple[Floats, Array]:

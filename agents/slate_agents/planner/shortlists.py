@@ -112,7 +112,8 @@ class Shortlists:
         if problem.item_features is None or not posterior.network:  # unseen items have no score
             seen = renumber(slates.ravel(), problem.n_items)[0]
             everything = seen if len(seen) >= k else np.union1d(seen, everything[:k])
-        everything = everything if excluded is None else np.setdiff1d(everything, excluded)
+        if excluded is not None and len(everything := np.setdiff1d(everything, excluded)) < k:
+            everything = np.setdiff1d(np.arange(problem.n_items), excluded)
         if candidates:
             lists = [best(user, candidates[user]) for user in representatives]
         elif by_network or len(representatives) == 1:

@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from slate_env import Logs
 
 _NAMED = 2  # users in a row of the table
+_DRIFT = (
+    "\nThe click rate drifts from row to row, and the logs have no times. Estimates are for the "
+    "last rows, and intervals cover the first too. To narrow them, import the times."
+)
 _DOUBT = "\n\n?: the logs do not show that this slate does better than the logged ones."
 
 
@@ -43,6 +47,7 @@ class Recommend(LimitOptions):
         among, exclude = _ids(self.among) if self.among else None, _ids(self.exclude)
         logs = Logs.load(self.logs)
         features = None if self.features is None else features_for(logs, self.features)
+        from slate_agents.planner.drift import drifts_along_rows
         from slate_agents.planner.recommending import recommend
 
         limits = self.limits()
@@ -51,7 +56,7 @@ class Recommend(LimitOptions):
             found = recommend(
                 logs, **limits, item_features=features, among=among, exclude=exclude, seed=self.seed
             )
-        rule = self.repeats_rule(limits["repeats"])
+        rule = self.repeats_rule(limits["repeats"]) + _DRIFT * drifts_along_rows(logs)
         if self.format == "table":
             print(_table(found, logs), rule, sep="\n\n")
             return 0

@@ -70,6 +70,8 @@ def test_exclusions_and_given_items_are_kept_to(logs):
 def test_unknown_ids_and_too_few_items_are_refused(logs):
     with pytest.raises(ValueError, match="no item 'x'"):
         recommend(logs, exclude=["x"])
+    with pytest.raises(TypeError, match="one list for all users"):
+        recommend(logs, exclude={0: [1]})
     with pytest.raises(ValueError, match=r"only 3 .*slates of 5"):
         recommend(logs, among=[1, 2, 3])
 
@@ -82,3 +84,42 @@ def test_yandex_queries_get_no_stack_of_documents_from_the_top(real_data):
     shown = logs.item_ids[logs.slates[logs.users == user]]
     for item in found.slate[1:]:
         assert (shown[:, 1:] == item).any() or (shown[:, 0] == item).sum() < 4
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_rows_that_were_sorted_by_their_clicks_are_no_trend(sign):
+    logs = KnownUsers("position", 0).logs(3000)
+    (plain,), (found,) = map(
+        recommend, (logs, logs[np.argsort(sign * (logs.rewards > 0), kind="stable")])
+    )
+    assert found.estimate == pytest.approx(plain.estimate, rel=0.05)
+    assert found.ci_high < 1.2 * plain.ci_high
+
+
+@pytest.mark.parametrize("one_click", [True, False])
+def test_features_speak_for_rare_and_unseen_items_under_any_click_model(one_click):
+    rng = np.random.default_rng(0)
+    features, slates = rng.normal(size=(2000, 4)), rng.integers(1500, size=(3000, 4))
+    features[:1500] = features[:1500].clip(max=2)
+    appeals = 1 / (1 + np.exp(2.5 - features[:, 0]))
+    clicks = rng.random(slates.shape) < appeals[slates]
+    clicks &= (clicks.cumsum(axis=1) == 1) | (not one_click)
+    (found,) = recommend(Logs(slates, clicks, n_items=2000), item_features=features)
+    assert features[found.slate, 0].min() > 1.9 and max(found.slate) >= 1500
+    value = 1 - np.prod(1 - appeals[found.slate]) if one_click else appeals[found.slate].sum()
+    assert found.ci_low <= value <= found.ci_high and found.better
+
+
+def test_an_item_that_is_forced_out_of_its_place_gets_a_wide_interval():
+    slates = np.tile(np.arange(8).reshape(2, 4), (2000, 1))
+    appeals, attention = np.array([1, 1, 1, 1, 2, 3, 5, 9]) / 10, 0.5 ** np.arange(4)
+    clicks = np.random.default_rng(0).random(slates.shape) < appeals[slates] * attention
+    (found,) = recommend(Logs(slates, clicks), exclude=[0, 4])
+    assert found.ci_low <= appeals[found.slate] @ attention <= found.ci_high
+    assert not found.better
+
+
+def test_one_long_visit_does_not_hide_the_items():
+    users = KnownUsers("position", 0)
+    (found,) = recommend(users.logs(3000).changed(visits=(np.arange(3000) - 2975).clip(0)))
+    assert found.estimate == pytest.approx(users.value(np.array([found.slate]))[0], rel=0.2)
