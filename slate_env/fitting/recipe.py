@@ -1,5 +1,6 @@
 """The fits that one call of `fit_world` makes, all under the same options."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,15 +8,19 @@ from typing import Any
 from slate_env.click_models.registry import CLICK_MODELS
 from slate_env.core.candidates import Candidates
 from slate_env.core.world import Repeats
+from slate_env.fitting.scoring import predict
 from slate_env.logs.logs import Logs
 from slate_env.logs.splits import hold_out
 from slate_env.response.context import ContextModel
 from slate_env.response.model import ResponseModel
+from slate_env.response.traffic import Traffic
 from slate_env.training.click_selection import ClickSelection
 from slate_env.training.context import as_context_model, fit_context_model
 from slate_env.training.id_fitting import fit_id_model
 from slate_env.training.id_objective import Design
 from slate_env.training.paper import fit_paper_model
+
+_LARGE = 2_000_000  # impressions, from which the quicker fit is tried first
 
 
 @dataclass(frozen=True)
@@ -33,12 +38,16 @@ class Recipe:
     ) -> ResponseModel:
         """Under the named click model, or the best one. `share` is that of the whole work."""
         name = click_model or (self.selection and self.selection.plausible()[0]) or None
-        model = self._fit(name, training, validation, share)
-        if click_model or name in (None, "independent") or not _has_context(model):
-            return model
+        if click_model or name in (None, "independent"):
+            return self._fit(name, training, validation, share)
         # To a model by id, neighbours' effects look like clicks that depend on each other.
-        rivals = [model, self._fit("independent", training, validation, 0)]
-        return max(rivals, key=lambda rival: self._log_likelihood(rival, validation))
+        independent = functools.cache(lambda: self._fit("independent", training, validation, 0))
+        if training.slates.size > _LARGE and self._explains(independent(), validation):
+            self.advance(share)
+            return independent()
+        if not _has_context(model := self._fit(name, training, validation, share)):
+            return model
+        return max(model, independent(), key=lambda rival: self._log_likelihood(rival, validation))
 
     def like(self, model: ResponseModel, logs: Logs, share: float) -> ResponseModel:
         """The same kind of model, on other logs."""
@@ -85,6 +94,14 @@ class Recipe:
         return replace(
             model, user_ids=logs.user_ids, repeats=self.repeats, candidates=self.candidates
         )
+
+    def _explains(self, model: ResponseModel, logs: Logs) -> bool:
+        """Whether it has the real traffic, and is ahead of every click model by id."""
+        assert self.selection
+        by_id = self.selection.model(self.selection.plausible()[0])
+        rival = Design(logs, self.repeats).log_likelihoods(by_id).sum()
+        wrong = Traffic.of(predict(model, logs).simulated).clearly_differs(Traffic.of(logs.clicks))
+        return _has_context(model) and not wrong and self._log_likelihood(model, logs) > rival
 
     def _log_likelihood(self, model: ResponseModel, logs: Logs) -> float:
         assert isinstance(model, ContextModel)

@@ -47,6 +47,9 @@ class Split:
         logs = design.logs
         split = cls(logs, model.click_model, design, model.satisfaction_of(logs.slates, logs.users))
         split.logits[:] = model.logged_scores(logs)
+        if model.click_model.name == "independent" and design.clickable is None:
+            split.logits += model.click_model.parameters  # plain logits are several times as fast
+            split.click_model = None
         return split
 
     def derivatives(self) -> tuple[Array, Array]:

@@ -45,10 +45,12 @@ class Recommendation(_Answer):
         estimate, ci_low, ci_high: The slate's expected responses, and their 95% interval.
         as_logged: The mean responses to this user's logged slates, or None if there are none.
         better: Whether the logs show a gain over those, allowing for the error of both figures.
+        click_model: The name of the one that was chosen.
     """
 
     as_logged: float | None = None
     better: bool = False
+    click_model: str = ""
 
     def _asdict(self) -> dict[str, Any]:
         return super()._asdict() | {"as_logged": self.as_logged, "better": self.better}
@@ -75,20 +77,6 @@ def recommend(
         exclude: The ids of items that no slate may hold.
         seed: Fixes the splits and the search.
     """
-    options = repeats, candidates, item_features, among, exclude, seed
-    return recommend_with_model(logs, *options)[0]
-
-
-def recommend_with_model(
-    logs: Logs,
-    repeats: Repeats | None = None,
-    candidates: bool | None = None,
-    item_features: Array | None = None,
-    among: Collection[Any] | Mapping[Any, Collection[Any]] | None = None,
-    exclude: Collection[Any] = (),
-    seed: int = 0,
-) -> tuple[list[Recommendation], str]:
-    """What `recommend` returns, and the name of the click model that it chose."""
     refuse_unusable(logs)
     rule, sets = limits_of(logs, repeats, candidates)
     sizes = logs.n_items, logs.slate_size, logs.n_users
@@ -131,7 +119,8 @@ def recommend_with_model(
         )
         answer.as_logged = None if np.isnan(logged[user]) else float(f"{logged[user]:.3g}")
         answer.better = bool(better[user])
-    return found, model.click_model.name if model else "independent"
+        answer.click_model = model.click_model.name if model else "independent"
+    return found
 
 
 def _adds_to(fit: ById, posterior: Posterior, searched: Logs, held_out: Logs) -> bool:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from slate_agents.planner.recommending import recommend_with_model
+from slate_agents.planner.recommending import recommend
 from slate_bench.evaluation.repeatable import repeatable
 from slate_bench.experiments.known_users import KnownUsers
 from slate_env.search.ascent import coordinate_ascent
@@ -28,7 +28,7 @@ def trial(kind: str, confounded: bool, n_slates: int, seed: int) -> Trial:
     users = KnownUsers(kind, seed)
     logs = users.logs(n_slates, confounded)
     with repeatable(0):
-        (found,), click_model = recommend_with_model(logs)
+        (found,) = recommend(logs)
     k, clicks = logs.slate_size, np.bincount(logs.slates[logs.clicks], minlength=logs.n_items)
     near = np.argsort(-users.appeals)[:30]
     best = coordinate_ascent(users.value, near, near[None, :k], True)
@@ -36,7 +36,7 @@ def trial(kind: str, confounded: bool, n_slates: int, seed: int) -> Trial:
         np.array([found.slate, np.argsort(-clicks)[:k], best])
     )
     logged = users.value(logs.slates[:: n_slates // 1000 + 1]).mean()
-    return Trial(value, most_clicked, logged, optimum, *found[2:], found.better, click_model)
+    return Trial(value, most_clicked, logged, optimum, *found[2:], found.better, found.click_model)
 
 
 def summary(trials: list[Trial]) -> dict[str, Any]:

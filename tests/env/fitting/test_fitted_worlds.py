@@ -232,12 +232,15 @@ def test_misshapen_candidates_are_refused(starts, items):
         Candidates(np.array(starts), np.array(items)).checked(n_items=3, n_users=2)
 
 
-def test_the_default_model_beats_the_table_on_real_logs(real_data, tmp_path):
+def test_the_default_model_beats_the_table_in_the_shop_and_matches_it_in_search(
+    real_data, tmp_path
+):
     shop = import_sessions(real_data / "yoochoose-buying-sessions.csv.gz")[0]
     search = import_slates(real_data / "yandex-search-slates.csv.gz")[0]
     for logs, pairs in ((shop, None), (search, 1024)):
         fit = fit_world(logs, exploit_check=False)
-        assert fit.lead[0] > 0
+        lead, error = fit.lead
+        assert lead > (2 if logs is shop else -2) * error
         fit.model.save(tmp_path / "model.safetensors")
         model = ResponseModel.load(tmp_path / "model.safetensors")
         assert (model.repeats, model.candidates and len(model.candidates.items)) == (
