@@ -118,23 +118,28 @@ class ResponseWorld(OneStepWorld):
 
     def _click_probs(self, slates: Ids, users: Ids) -> Floats:
         probs = np.empty(slates.shape)
-        for rows, clickable in self._blocks(slates, users):
+        for rows, clickable in self._blocks(len(slates), self._clickable(slates, users)):
             probs[rows] = self.model.click_probs_among(slates[rows], users[rows], clickable)
         return probs
 
     def _step(self, states: Array, slates: Ids, streams: Streams) -> Step:
-        clicks: Bools = np.empty(slates.shape, np.bool_)
-        for rows, clickable in self._blocks(slates, states):
-            clicks[rows] = self.model.draw_clicks_among(
-                slates[rows], states[rows], streams[rows], clickable
-            )
+        draw, clickable = self.model.draw_clicks_among, self._clickable(slates, states)
+        if 0 < len(slates) <= self._block:
+            clicks = draw(slates, states, streams, clickable)
+        else:
+            clicks = np.empty(slates.shape, np.bool_)
+            for rows, own in self._blocks(len(slates), clickable):
+                clicks[rows] = draw(slates[rows], states[rows], streams[rows], own)
         return clicks, clicks.sum(axis=1, dtype=np.float64), states, True, False
 
-    def _blocks(self, slates: Ids, users: Ids) -> list[tuple[slice, Bools | None]]:
-        """Some rows at a time, and which of their items are no ignored repeat and are on offer."""
+    def _clickable(self, slates: Ids, users: Ids) -> Bools | None:
+        """Which items are on offer to the user and are no ignored repeat, or None for all."""
         clickable = ~repeated(slates) if self.repeats == "ignore" else None
         if self.candidates:
             offered = self.candidates.allow(slates, users)
             clickable = offered if clickable is None else clickable & offered
-        blocks = (slice(at, at + self._block) for at in range(0, len(slates), self._block))
+        return clickable
+
+    def _blocks(self, count: int, clickable: Bools | None) -> list[tuple[slice, Bools | None]]:
+        blocks = (slice(at, at + self._block) for at in range(0, count, self._block))
         return [(rows, None if clickable is None else clickable[rows]) for rows in blocks]
