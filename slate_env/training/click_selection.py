@@ -60,15 +60,16 @@ class ClickSelection:
         self.model(name)
         return [(held, fit) for (_, held), fit in zip(self._folds, self._models[name], strict=True)]
 
-    def is_behind(self, name: str, other: str, margin: float = 2) -> bool:
-        """By that many standard errors."""
+    def is_behind(self, name: str, other: str, margin: float = 2, share: float = 0) -> bool:
+        """By that many standard errors, and by that share of its log-likelihood."""
         self.model(name), self.model(other)
         total = variance = 0.0
         for fold, (_, held) in enumerate(self._folds):
             gains = self._log_likelihoods[other][fold] - self._log_likelihoods[name][fold]
             total += gains.sum()
             variance += (len(gains) * standard_error(gains, held.logs)) ** 2
-        return bool(total > margin * variance**0.5 + _TIE)
+        least = -share * sum(map(np.sum, self._log_likelihoods[name]))
+        return bool(total > max(margin * variance**0.5 + _TIE, least))
 
     def plausible(self, names: Collection[str] = CLICK_MODELS) -> list[str]:
         """The best one, and then the others that it is not clearly ahead of."""

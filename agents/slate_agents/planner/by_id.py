@@ -26,6 +26,7 @@ from slate_env.training.terms import Split, best_newton_step, empty_terms
 _CAUTION = 0.25  # posterior deviations that a score is lowered by
 _LOCKED = 0.2  # of impressions kept to some positions, above which neighbours cannot be told apart
 _INDEPENDENT = ("independent", "position")  # the click models in which no click affects another
+_SLIGHT = 0.005  # of the log-likelihood: a smaller lead of ubm may be neighbours' effects alone
 _PROBES = ("neighbour", "pair", "placed pair, above")
 _PROBED = 2**21  # pairs of positions, at most
 _MOST_REFINED = 300  # users whose slates local search improves
@@ -83,7 +84,9 @@ class ById:
             or logs.n_users > 1
             or len(independent.effects) > 1
         )
-        if richer and not all(selection.is_behind(name, "ubm", 4) for name in _INDEPENDENT):
+        if richer and not all(
+            selection.is_behind(name, "ubm", 4, _SLIGHT) for name in _INDEPENDENT
+        ):
             return True
         return logs.slate_size <= MAX_SLATE_SIZE and self._neighbours_help()
 

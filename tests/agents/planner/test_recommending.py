@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from slate_agents import Problem
+from slate_agents.planner.by_id import ById
 from slate_agents.planner.recommending import recommend
 from slate_bench.experiments.known_users import KnownUsers
 from slate_env import Logs, collect_logs, make_world
@@ -123,3 +125,10 @@ def test_one_long_visit_does_not_hide_the_items():
     users = KnownUsers("position", 0)
     (found,) = recommend(users.logs(3000).changed(visits=(np.arange(3000) - 2975).clip(0)))
     assert found.estimate == pytest.approx(users.value(np.array([found.slate]))[0], rel=0.2)
+
+
+def test_only_a_large_lead_of_ubm_rules_out_neighbours_for_several_users():
+    logs = KnownUsers("dcm", 0).logs(20_000).changed(users=np.arange(20_000) % 2, n_users=2)
+    fit = ById(Problem(100, 5, 2, "ignore"), logs, 0)
+    assert not fit.may_have_context()
+    assert not fit.selection.is_behind("position", "ubm", share=0.1)
